@@ -1,0 +1,38 @@
+#include "analyzer/base/diag.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
+                                                             va_list arguments)
+{
+    char line[8192];
+
+    vsnprintf(line, sizeof line, format, arguments);
+    fputs(prefix, stderr);
+    for (const unsigned char *c = (const unsigned char *)line; *c; c++) {
+        if (*c < 0x20 || *c == 0x7f)
+            fprintf(stderr, "\\x%02x", *c);
+        else
+            fputc(*c, stderr);
+    }
+    fputc('\n', stderr);
+}
+
+void diag_error(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_line("slipstream: ", format, arguments);
+    va_end(arguments);
+}
+
+void diag_warning(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    print_line("slipstream: warning: ", format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,177 @@
+-- The tables of a trace. Times are nanoseconds on one clock per host, close to Unix time.
+-- NULL means unknown. Columns marked "enum X" are explained by the rows of enum_values for X.
+
+CREATE TABLE enum_values (
+    enum    TEXT NOT NULL,
+    value   INTEGER NOT NULL,
+    name    TEXT NOT NULL,
+    meaning TEXT NOT NULL,
+    PRIMARY KEY (enum, value)
+) WITHOUT ROWID;
+
+-- Kernel names (mangled), API names and NVTX text.
+CREATE TABLE strings (
+    id   INTEGER PRIMARY KEY,
+    text TEXT NOT NULL
+);
+
+-- The shim writes one process, with id 1. An imported trace may hold several.
+CREATE TABLE processes (
+    id                 INTEGER PRIMARY KEY,
+    source             TEXT NOT NULL,  -- 'slipstream', 'nsys' or 'kineto'
+    host               TEXT,
+    pid                INTEGER,
+    rank               INTEGER,
+    program            TEXT,
+    command            TEXT,
+    slipstream_version TEXT,
+    driver_version     INTEGER,        -- as cuDriverGetVersion gives it: 13000
+    cupti_version      INTEGER,
+    mode               TEXT,           -- 'exact', 'off' or 'ahead'
+    usable_cores       INTEGER,
+    start_ns           INTEGER,
+    end_ns             INTEGER,        -- the last write, while clean_exit is 0
+    clean_exit         INTEGER
+);
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE devices (
+    id           INTEGER PRIMARY KEY,  -- the ordinal as the process saw it
+    uuid         TEXT,                 -- 'GPU-' and 36 characters, as nvidia-smi prints it
+    name         TEXT,
+    copy_engines INTEGER,              -- as advertised
+    sm_count     INTEGER,
+    memory_bytes INTEGER,
+    cc_major     INTEGER,
+    cc_minor     INTEGER,
+    pci_bus_id   TEXT
+);
+
+CREATE TABLE streams (
+    id         INTEGER PRIMARY KEY,    -- CUPTI's number, where that is known and unique
+    process_id INTEGER NOT NULL,
+    device     INTEGER,
+    context    INTEGER,
+    kind       INTEGER,                -- enum stream_kind
+    priority   INTEGER
+);
+
+-- One row per intercepted call. Ids rise in the order in which the calls began.
+CREATE TABLE calls (
+    id         INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL,
+    thread     INTEGER,
+    kind       INTEGER NOT NULL,       -- enum call_kind
+    api_id     INTEGER,                -- strings.id
+    start_ns   INTEGER NOT NULL,
+    end_ns     INTEGER NOT NULL,
+    stream_id  INTEGER,
+    event      INTEGER,                -- the event's handle: a wait refers to its latest record
+    stack_id   INTEGER,                -- copies and synchronizations have one
+    result     INTEGER                 -- the CUresult that the program got
+);
+
+-- The details of each call whose kind is 'copy'.
+CREATE TABLE copy_calls (
+    call_id      INTEGER PRIMARY KEY,
+    bytes        INTEGER,
+    direction    INTEGER,              -- enum direction
+    host_memory  INTEGER,              -- enum memory_kind; NULL when no side is on the host
+    host_address INTEGER,              -- tells one buffer from another
+    is_async     INTEGER,              -- 1 for an entry point that takes a stream
+    action       INTEGER,              -- enum action
+    reason       INTEGER,              -- enum reason: why the shim did not do more
+    chunks       INTEGER,
+    landed_bytes INTEGER
+);
+
+CREATE TABLE kernels (
+    start_ns       INTEGER NOT NULL,
+    end_ns         INTEGER NOT NULL,
+    device         INTEGER NOT NULL,
+    stream_id      INTEGER,
+    name_id        INTEGER,            -- strings.id
+    call_id        INTEGER,
+    correlation_id INTEGER,
+    graph_id       INTEGER,
+    channel_id     INTEGER,
+    blocks         INTEGER,
+    block_threads  INTEGER
+);
+
+-- What the GPU moved. A rewritten call has one row per chunk.
+CREATE TABLE copies (
+    start_ns       INTEGER NOT NULL,
+    end_ns         INTEGER NOT NULL,
+    device         INTEGER NOT NULL,
+    stream_id      INTEGER,
+    bytes          INTEGER,
+    direction      INTEGER,            -- enum direction
+    src_memory     INTEGER,            -- enum memory_kind
+    dst_memory     INTEGER,            -- enum memory_kind
+    role           INTEGER NOT NULL,   -- enum role
+    call_id        INTEGER,
+    correlation_id INTEGER,
+    graph_id       INTEGER,
+    channel_id     INTEGER,
+    channel_type   INTEGER             -- enum channel_type
+);
+
+CREATE TABLE memsets (
+    start_ns       INTEGER NOT NULL,
+    end_ns         INTEGER NOT NULL,
+    device         INTEGER NOT NULL,
+    stream_id      INTEGER,
+    bytes          INTEGER,
+    call_id        INTEGER,
+    correlation_id INTEGER,
+    graph_id       INTEGER,
+    channel_id     INTEGER
+);
+
+CREATE TABLE nvtx_ranges (
+    process_id INTEGER NOT NULL,
+    thread     INTEGER,                -- NULL for a range that is not bound to one thread
+    start_ns   INTEGER NOT NULL,
+    end_ns     INTEGER NOT NULL,
+    name_id    INTEGER NOT NULL        -- strings.id
+);
+
+CREATE TABLE modules (
+    id           INTEGER PRIMARY KEY,
+    path         TEXT NOT NULL,
+    load_address INTEGER NOT NULL,     -- address - load_address is the address in the ELF file
+    build_id     TEXT                  -- hexadecimal
+);
+
+-- Return addresses, innermost first.
+CREATE TABLE stack_frames (
+    stack_id  INTEGER NOT NULL,
+    depth     INTEGER NOT NULL,
+    address   INTEGER NOT NULL,
+    module_id INTEGER,
+    PRIMARY KEY (stack_id, depth)
+) WITHOUT ROWID;
+
+-- Call sites by name, so that a trace can be read where its binaries are absent.
+-- The shim leaves this empty; `slipstream import` fills it.
+CREATE TABLE call_sites (
+    stack_id      INTEGER PRIMARY KEY,
+    function      TEXT,
+    file          TEXT,
+    line          INTEGER,
+    module        TEXT,
+    module_offset INTEGER
+);
+
+-- What the trace lacks.
+CREATE TABLE gaps (
+    kind     INTEGER PRIMARY KEY,      -- enum gap
+    records  INTEGER,                  -- how many were lost, where they can be counted
+    since_ns INTEGER,                  -- from when
+    detail   TEXT
+);
