@@ -3,19 +3,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analyzer/base/progress.h"
+#include "analyzer/base/text.h"
+
 __attribute__((format(printf, 2, 0))) static void print_line(const char *prefix, const char *format,
                                                              va_list arguments)
 {
     char line[8192];
 
     vsnprintf(line, sizeof line, format, arguments);
+    progress_clear();
     fputs(prefix, stderr);
-    for (const unsigned char *c = (const unsigned char *)line; *c; c++) {
-        if (*c < 0x20 || *c == 0x7f)
-            fprintf(stderr, "\\x%02x", *c);
-        else
-            fputc(*c, stderr);
-    }
+    text_put(stderr, line);
     fputc('\n', stderr);
 }
 

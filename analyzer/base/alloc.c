@@ -1,0 +1,56 @@
+#include "analyzer/base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/base/diag.h"
+
+#define FIRST_CAPACITY 8
+
+void *alloc_check(void *memory)
+{
+    if (!memory) {
+        diag_error("out of memory; use a machine with more, or record a shorter trace");
+        exit(STATUS_BAD_INPUT);
+    }
+    return memory;
+}
+
+void *alloc_zeroed(size_t count, size_t item_bytes)
+{
+    return alloc_check(calloc(count ? count : 1, item_bytes));
+}
+
+void *alloc_resize(void *items, size_t count, size_t item_bytes)
+{
+    return alloc_check(reallocarray(items, count ? count : 1, item_bytes));
+}
+
+void *alloc_grow(void *items, size_t count, size_t item_bytes)
+{
+    if (!items)
+        items = alloc_resize(items, FIRST_CAPACITY, item_bytes);
+    else if (count >= FIRST_CAPACITY && (count & (count - 1)) == 0)
+        items = alloc_resize(items, 2 * count, item_bytes);
+    memset((char *)items + count * item_bytes, 0, item_bytes);
+    return items;
+}
+
+char *alloc_string(const char *text)
+{
+    return alloc_check(strdup(text));
+}
+
+char *alloc_printf(const char *format, ...)
+{
+    va_list arguments;
+    char *text = NULL;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+
+    va_end(arguments);
+    return alloc_check(length < 0 ? NULL : text);
+}

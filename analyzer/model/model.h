@@ -1,0 +1,231 @@
+/*
+ * One trace in memory. Records refer to each other by index, with NO_INDEX for "none"; every
+ * other index is in range, every enum is zero or in its list, and start_ns <= end_ns. Times are
+ * the trace's own, and small enough that their sums and differences of a few cannot overflow.
+ * Numbers that the trace lacks are UNKNOWN, and texts NULL. For one thread.
+ */
+#ifndef ANALYZER_MODEL_MODEL_H
+#define ANALYZER_MODEL_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "analyzer/base/idmap.h"
+#include "schema/enums.h"
+
+#define UNKNOWN (-1)
+#define MAX_DEVICES 256
+
+enum op_kind {
+    OP_KERNEL,
+    OP_COPY,
+    OP_MEMSET,
+};
+
+/* A piece of work on a GPU. */
+struct op {
+    int64_t start_ns;
+    int64_t end_ns;
+    union {
+        uint64_t bytes;    /* copies and memsets */
+        struct {           /* kernels */
+            uint32_t name; /* strings, mangled */
+            uint32_t blocks;
+        };
+    };
+    uint32_t call;   /* calls: the one that queued it */
+    uint32_t stream; /* streams; never NO_INDEX. A chunk is on a private one: see op_stream() */
+    uint8_t device;  /* devices */
+    uint8_t kind;    /* enum op_kind */
+    uint8_t role;    /* enum role, for copies */
+    uint8_t direction;
+    uint8_t host_memory; /* enum memory_kind of the host's side, if there is one */
+    uint8_t channel_type;
+    uint8_t channel; /* 0 if unknown; else the same number for the same channel */
+    bool in_graph;
+};
+
+/* An intercepted call on the host. */
+struct call {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint32_t thread; /* threads; never NO_INDEX */
+    uint32_t stream; /* streams */
+    uint32_t api;    /* strings */
+    uint32_t stack;  /* stacks */
+    union {
+        uint32_t copy;   /* CALL_COPY: copy_calls; never NO_INDEX */
+        uint32_t record; /* CALL_EVENT_WAIT and CALL_EVENT_SYNC: calls, the event's record */
+    };
+    uint8_t kind; /* enum call_kind */
+    bool failed;
+    bool filtered_out;
+};
+
+struct copy_call {
+    uint64_t bytes;
+    uint64_t host_address; /* 0 if unknown */
+    uint64_t landed_bytes;
+    uint8_t direction;
+    uint8_t host_memory;
+    uint8_t action;
+    uint8_t reason;
+    bool is_async;
+};
+
+struct process {
+    int64_t id;
+    char *source;
+    char *host;
+    char *program;
+    char *command;
+    char *mode;
+    int64_t pid;
+    int64_t rank;
+    int64_t usable_cores;
+    int64_t start_ns;
+    int64_t end_ns;
+    bool is_unfinished;
+};
+
+struct thread {
+    uint32_t process; /* processes; never NO_INDEX */
+    int64_t id;       /* UNKNOWN for the ranges that belong to no one thread */
+};
+
+struct device {
+    int64_t id;
+    char *uuid;
+    char *name;
+    int64_t copy_engines;
+    int64_t sm_count;
+    int64_t cc_major;
+    int64_t cc_minor;
+    size_t first_op; /* its ops are first_op to first_op + op_count */
+    size_t op_count;
+    bool filtered_out;
+};
+
+struct stream {
+    int64_t id; /* UNKNOWN for the stand-in of a device's ops that name no stream */
+    int64_t context;
+    uint32_t process; /* processes; never NO_INDEX */
+    uint32_t device;  /* devices */
+    uint8_t kind;     /* enum stream_kind */
+};
+
+struct nvtx_range {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint32_t thread; /* threads; never NO_INDEX */
+    uint32_t name;   /* strings */
+    uint32_t parent; /* nvtx_ranges: the thread's latest range still open at this one's start */
+};
+
+struct module {
+    char *path;
+    char *build_id;
+    uint64_t load_address;
+};
+
+struct frame {
+    uint64_t address;
+    uint32_t module; /* modules */
+};
+
+/* The place in the program that made a call. See sites.h. */
+struct site {
+    char *function;
+    char *file;
+    int64_t line;
+    char *module;
+    int64_t module_offset;
+};
+
+struct stack {
+    int64_t id;
+    size_t first_frame; /* innermost first */
+    size_t frame_count;
+    struct site *site; /* from the call_sites table, or NULL until site_of_stack() is asked */
+};
+
+struct trace_gap {
+    enum gap kind;
+    int64_t records;
+    int64_t since_ns;
+    char *detail;
+};
+
+struct model {
+    char *path;
+    int64_t origin_ns;       /* the first call or op, before any filter; reports count from here */
+    uint64_t invalid_rows;   /* left out for impossible times or sizes */
+    char *filter;            /* in words, if one was applied */
+    struct symbols *symbols; /* private to sites.c */
+
+    struct op *ops; /* by device, then start */
+    size_t op_count;
+    struct call *calls; /* in the order in which they began */
+    size_t call_count;
+    struct copy_call *copy_calls;
+    size_t copy_call_count;
+    struct nvtx_range *nvtx_ranges; /* by thread, then start, the outer one first */
+    size_t nvtx_range_count;
+    struct process *processes; /* at least one */
+    size_t process_count;
+    struct thread *threads;
+    size_t thread_count;
+    struct device *devices; /* by id */
+    size_t device_count;
+    struct stream *streams;
+    size_t stream_count;
+    char **strings;
+    size_t string_count;
+    struct module *modules;
+    size_t module_count;
+    struct frame *frames;
+    size_t frame_count;
+    struct stack *stacks;
+    size_t stack_count;
+    struct trace_gap *gaps;
+    size_t gap_count;
+};
+
+/* Reads a trace of ours or of another tool. Returns NULL after reporting why it cannot. */
+struct model *model_load(const char *path);
+void model_free(struct model *model);
+
+/* The innermost NVTX range around a call's start, as an index into strings, or NO_INDEX. */
+uint32_t model_range_name(const struct model *model, uint32_t call);
+
+/* NULL for NO_INDEX. */
+static inline const char *model_string(const struct model *model, uint32_t string)
+{
+    return string == NO_INDEX ? NULL : model->strings[string];
+}
+
+/* The details of the call behind a copy, or NULL. */
+static inline const struct copy_call *op_copy_call(const struct model *model, const struct op *op)
+{
+    if (op->call == NO_INDEX || model->calls[op->call].kind != CALL_COPY)
+        return NULL;
+    return &model->copy_calls[model->calls[op->call].copy];
+}
+
+/* Whether it counts as a copy: no overhead of the shim's, and no migration. */
+static inline bool op_is_program_copy(const struct op *op)
+{
+    return op->kind == OP_COPY && (op->role == ROLE_PROGRAM || op->role == ROLE_CHUNK);
+}
+
+/* The stream as the program sees it: for the shim's copies, that of the call they served. */
+static inline uint32_t op_stream(const struct model *model, const struct op *op)
+{
+    if (op->kind == OP_COPY && op->role != ROLE_PROGRAM && op->call != NO_INDEX &&
+        model->calls[op->call].stream != NO_INDEX)
+        return model->calls[op->call].stream;
+    return op->stream;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * Opens files that may be anything, for reading. A file is never changed, and nothing is left
+ * beside it. Each failure is reported here. End a connection with sqlite3_close().
+ */
+#ifndef ANALYZER_MODEL_OPEN_H
+#define ANALYZER_MODEL_OPEN_H
+
+#include <sqlite3.h>
+
+/* Returns a read-only connection on which every table of the schema is a plain table, or NULL.
+ * Another tool's trace is converted into a temporary database first. */
+sqlite3 *trace_open(const char *path);
+
+#endif

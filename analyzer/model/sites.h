@@ -1,0 +1,26 @@
+/*
+ * Names the place in the program behind a call stack: the innermost frame that belongs to neither
+ * the shim, the driver nor the CUDA runtime. It reads the binaries that the trace lists, if their
+ * build ids still match, and never the network. Where that fails, a site is a module and an offset.
+ */
+#ifndef ANALYZER_MODEL_SITES_H
+#define ANALYZER_MODEL_SITES_H
+
+#include <sqlite3.h>
+
+#include "analyzer/model/model.h"
+
+/* NULL for NO_INDEX or a stack with no frames. The result is kept in the model, and owned by it. */
+const struct site *site_of_stack(const struct model *model, uint32_t stack);
+
+/* "main at app.cu:42", "main in app+0x1a2b" or "app+0x1a2b"; NULL for NULL. To be freed. */
+char *site_describe(const struct site *site);
+
+/* Adds the missing rows of call_sites to a trace that is open for writing. Returns false after
+ * reporting a failure under the name `path`. */
+bool sites_fill_table(sqlite3 *db, const char *path);
+
+/* For model_free(). */
+void sites_free(struct model *model);
+
+#endif
