@@ -1,0 +1,160 @@
+#include "analyzer/launch/destination.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/base/diag.h"
+#include "analyzer/base/text.h"
+#include "schema/host/rank.h"
+#include "schema/host/trace_path.h"
+
+#define NAME_IN_FOLDER "%n-%h-rank%r-%p.db"
+
+static bool has_placeholder(const char *pattern, char letter)
+{
+    for (; (pattern = strchr(pattern, '%')) && pattern[1]; pattern += 2) {
+        if (pattern[1] == letter)
+            return true;
+    }
+    return false;
+}
+
+static void put_working_folder(FILE *pattern)
+{
+    char *folder = getcwd(NULL, 0);
+
+    for (const char *c = folder ? folder : "."; *c; c++)
+        fputs(*c == '%' ? "%%" : (char[]){*c, '\0'}, pattern);
+    fputc('/', pattern);
+    free(folder);
+}
+
+static bool names_folder(const char *path)
+{
+    struct stat file;
+
+    return text_ends_with(path, "/") || (stat(path, &file) == 0 && S_ISDIR(file.st_mode));
+}
+
+static char *build_pattern(const char *wanted)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *pattern = alloc_check(open_memstream(&text, &length));
+
+    if (wanted[0] != '/')
+        put_working_folder(pattern);
+    if (names_folder(wanted)) {
+        fprintf(pattern, "%s%s%s", wanted, text_ends_with(wanted, "/") ? "" : "/", NAME_IN_FOLDER);
+    } else if (host_rank_count() > 1 && !has_placeholder(wanted, 'r') &&
+               !has_placeholder(wanted, 'p')) {
+        /* With one name for all, each rank would refuse or remove another's fresh trace. */
+        const char *dot = strrchr(text_base_name(wanted), '.');
+        const char *extension = dot ? dot : "";
+
+        fprintf(pattern, "%.*s-rank%%r%s", (int)(strlen(wanted) - strlen(extension)), wanted,
+                extension);
+    } else {
+        fputs(wanted, pattern);
+    }
+    fclose(pattern);
+    return alloc_check(text);
+}
+
+/* Only creating a file tells: root passes access() on /proc, and NFS may say anything. */
+static bool check_folder(const char *folder, bool create)
+{
+    char *probe = alloc_printf("%s/.slipstream-XXXXXX", folder);
+    int fd = create && mkdir(folder, 0777) != 0 && errno != EEXIST ? -1 : mkstemp(probe);
+
+    if (fd < 0) {
+        diag_error("cannot write a trace in %s: %s; choose another path with -o, or use --no-trace",
+                   folder, strerror(errno));
+    } else {
+        close(fd);
+        unlink(probe);
+    }
+    free(probe);
+    return fd >= 0;
+}
+
+static bool remove_trace(const char *path)
+{
+    static const char *const companions[] = {"-wal", "-shm", "-journal"};
+
+    if (unlink(path) != 0 && errno != ENOENT) {
+        diag_error("cannot replace %s: %s; choose another path with -o", path, strerror(errno));
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(companions); i++) {
+        char *companion = alloc_printf("%s%s", path, companions[i]);
+
+        unlink(companion);
+        free(companion);
+    }
+    return true;
+}
+
+static bool make_way(const char *path, const struct stat *file, const char *program_path,
+                     bool force)
+{
+    struct stat program;
+
+    if (!S_ISREG(file->st_mode) && !S_ISLNK(file->st_mode))
+        diag_error("%s is not an ordinary file; choose another path with -o, or use --no-trace",
+                   path);
+    else if (stat(program_path, &program) == 0 && program.st_dev == file->st_dev &&
+             program.st_ino == file->st_ino)
+        diag_error("%s is the program itself; choose another path with -o", path);
+    else if (!force)
+        diag_error("%s exists; choose another path with -o, or replace it with --force", path);
+    else
+        return remove_trace(path);
+    return false;
+}
+
+/* Outside a launcher, the names of all the ranks to come are this run's. */
+static bool clear_names(const char *pattern, struct trace_names names, const char *program_path,
+                        bool force)
+{
+    bool all_ranks = host_rank_count() <= 1 && has_placeholder(pattern, 'r');
+    char path[PATH_MAX];
+    struct stat file;
+
+    while (trace_path_expand(pattern, &names, path) && lstat(path, &file) == 0) {
+        if (!make_way(path, &file, program_path, force))
+            return false;
+        if (!all_ranks)
+            break;
+        names.rank++;
+    }
+    return true;
+}
+
+bool destination_prepare(const char *wanted, const char *program_path, bool force,
+                         struct destination *destination)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    char path[PATH_MAX];
+    char *pattern = build_pattern(wanted);
+    bool fits = snprintf(destination->pattern, PATH_MAX, "%s", pattern) < PATH_MAX;
+    int rank = host_rank();
+    struct trace_names names = {text_base_name(program_path), host, getpid(), rank < 0 ? 0 : rank};
+
+    free(pattern);
+    gethostname(host, sizeof host - 1);
+    if (!fits || !trace_path_expand(destination->pattern, &names, path) ||
+        strlen(text_base_name(path)) > NAME_MAX - strlen("-journal")) {
+        diag_error("the trace's path is too long; choose a shorter one with -o");
+        return false;
+    }
+    snprintf(destination->folder, PATH_MAX, "%s", dirname(path));
+    return check_folder(destination->folder, text_ends_with(wanted, "/")) &&
+           (has_placeholder(destination->pattern, 'p') ||
+            clear_names(destination->pattern, names, program_path, force));
+}

@@ -1,0 +1,78 @@
+#include "analyzer/launch/run_list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "analyzer/base/diag.h"
+
+static bool create_in(const char *folder, struct run_list *list)
+{
+    char absolute[PATH_MAX];
+
+    if (!folder || !realpath(folder, absolute) ||
+        snprintf(list->path, sizeof list->path, "%s/.slipstream-run-XXXXXX", absolute) >= PATH_MAX)
+        return false;
+    list->fd = mkostemp(list->path, O_CLOEXEC);
+    return list->fd >= 0;
+}
+
+void run_list_create(const char *folder, struct run_list *list)
+{
+    if (create_in(folder, list) || create_in(getenv("TMPDIR"), list) || create_in("/tmp", list) ||
+        create_in(".", list))
+        return;
+    list->path[0] = '\0';
+    diag_warning("cannot create a temporary file (%s), so traces will go unnoticed; set TMPDIR",
+                 strerror(errno));
+}
+
+/* Rank 2 comes before rank 10. */
+static int compare_paths(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+void run_list_read(const struct run_list *list, char ***traces, size_t *count)
+{
+    /* Opening by name makes NFS show what other machines wrote. The descriptor serves when the
+     * program has emptied the temporary folder. */
+    FILE *file = list->path[0] ? fopen(list->path, "re") : NULL;
+    char *entry = NULL;
+    size_t entry_bytes = 0;
+
+    *traces = NULL;
+    *count = 0;
+    if (!file && list->path[0])
+        file = fdopen(dup(list->fd), "r");
+    if (!file)
+        return;
+    while (getdelim(&entry, &entry_bytes, '\0', file) > 0) {
+        if (access(entry, F_OK) != 0)
+            continue;
+        char **grown = reallocarray(*traces, *count + 1, sizeof *grown);
+
+        if (!grown)
+            break;
+        *traces = grown;
+        grown[(*count)++] = entry;
+        entry = NULL;
+    }
+    free(entry);
+    fclose(file);
+    if (*count > 1)
+        qsort(*traces, *count, sizeof **traces, compare_paths);
+}
+
+void run_list_remove(struct run_list *list)
+{
+    if (!list->path[0])
+        return;
+    unlink(list->path);
+    close(list->fd);
+    list->path[0] = '\0';
+}
