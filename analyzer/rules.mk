@@ -2,13 +2,22 @@
 
 ANALYZER_SOURCES := $(filter-out analyzer/main.c,$(call sources,analyzer))
 
-# Static, so that the command runs where only glibc is installed.
-ANALYZER_LIBS ?= -Wl,-Bstatic -lsqlite3 -ldw -lelf -lyajl_s -lz -llzma -lbz2 -lzstd -lstdc++ \
-                 -Wl,-Bdynamic -lm
+# The command must run where only glibc is installed, so libraries are linked statically. The
+# exception is elfutils: it is under the LGPL, and stays replaceable in lib/slipstream/.
+ANALYZER_LIBS ?= -Wl,-Bstatic -lsqlite3 -lyajl_s -lz -lstdc++ -Wl,-Bdynamic -ldw -lelf -lm \
+                 -static-libgcc
+BUNDLED       := $(BUILD)/lib/slipstream
 
 $(BUILD)/obj/analyzer.a: $(call objects,$(ANALYZER_SOURCES))
 
 $(BUILD)/bin/slipstream: $(call objects,analyzer/main.c) $(BUILD)/obj/analyzer.a \
-                         $(BUILD)/obj/schema.a
+                         $(BUILD)/obj/schema.a | $(BUNDLED)/libdw.so.1
 	$(call say,LINK)
-	$(Q)$(LINK) -Wl,--whole-archive $^ -Wl,--no-whole-archive $(ANALYZER_LIBS) -o $@
+	$(Q)$(LINK) -Wl,--whole-archive $^ -Wl,--no-whole-archive $(ANALYZER_LIBS) \
+	    -Wl,--exclude-libs,ALL -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/slipstream' -o $@
+
+$(BUNDLED)/libdw.so.1 $(BUNDLED)/libunwind.so.8: analyzer/install/bundle-libraries
+	$(call say,COPY)
+	$(Q)CC='$(CC)' $< $(@D) $(@F)
+
+$(BUILD)/lib/libslipstream.so: | $(BUNDLED)/libunwind.so.8
