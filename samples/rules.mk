@@ -1,0 +1,42 @@
+# The samples, the demo and the benchmark. Samples are built as nvcc builds any program: with the
+# static runtime and nothing of ours.
+
+# Machine code for Hopper, and PTX that the driver compiles for any other GPU from Turing on.
+CUDA_ARCH ?= -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75
+NVCCFLAGS ?= -O2 -g
+
+SAMPLE_HEADERS  := $(wildcard samples/common/*.cuh)
+SAMPLE_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/*.cu))
+SAMPLE_VARIANTS := $(BUILD)/samples/serial_loop-shared $(BUILD)/samples/serial_loop-per-thread
+BENCH_PROGRAMS  := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/bench/*.cu))
+
+# nvcc's temporary files go to the build folder too.
+COMPILE_CUDA = TMPDIR=$(@D) $(NVCC) -std=c++17 $(CUDA_ARCH) $(NVCCFLAGS) \
+               -Xcompiler -Wall,-Wextra,-pthread,-ffile-prefix-map=$(CURDIR)=. $< -ldl -o $@
+
+$(BUILD)/samples/%: samples/%.cu $(SAMPLE_HEADERS)
+	$(call say,NVCC)
+	$(Q)$(COMPILE_CUDA)
+
+$(BUILD)/samples/%-shared: samples/%.cu $(SAMPLE_HEADERS)
+	$(call say,NVCC)
+	$(Q)$(COMPILE_CUDA) -cudart shared -Xlinker -rpath,$(abspath $(dir $(NVCC))../lib64)
+
+$(BUILD)/samples/%-per-thread: samples/%.cu $(SAMPLE_HEADERS)
+	$(call say,NVCC)
+	$(Q)$(COMPILE_CUDA) --default-stream per-thread
+
+with_nvcc = $(if $(NVCC),$(1))
+
+GPU_TEST_PROGRAMS += $(call with_nvcc,$(SAMPLE_PROGRAMS) $(SAMPLE_VARIANTS) $(BENCH_PROGRAMS))
+
+.PHONY: samples demo bench
+
+samples: $(call with_nvcc,$(SAMPLE_PROGRAMS)) ## the sample CUDA programs
+	$(if $(NVCC),,@echo "The samples need nvcc: install the CUDA toolkit, or set CUDA_HOME.")
+
+demo: all $(call with_nvcc,$(BUILD)/samples/serial_loop) ## a sample, bare and under the shim
+	@samples/demo $(BUILD)
+
+bench: all $(call with_nvcc,$(SAMPLE_PROGRAMS) $(BENCH_PROGRAMS)) ## measure; BENCH=SECTION narrows
+	@python3 -B -m samples.bench --build $(BUILD) $(BENCH)
