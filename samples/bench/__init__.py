@@ -1,0 +1,1 @@
+"""The benchmark. `python3 -m samples.bench --help` lists its sections."""

@@ -1,0 +1,116 @@
+"""Measures the bare driver, the shim, pinned memory and hand-written pipelines side by side.
+
+It runs binaries that are already built. Status 1 means that a section could not finish; a missed
+target is reported and leaves the status at 0.
+"""
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from . import copies, costs, programs
+from .figures import Results, Section
+from .plot import bandwidth_svg
+from .subjects import Bench, Environment, Failure
+
+SECTIONS: dict[str, Callable[[Bench], None]] = {section.__name__: section for section in (
+    copies.link, copies.pauses, copies.small, programs.landing, programs.ahead, costs.launches,
+    costs.setup, costs.footprint, copies.cores, copies.crowd, programs.workloads,
+    programs.frameworks, costs.growth)}
+
+
+def description(name: str) -> str:
+    return " ".join((SECTIONS[name].__doc__ or "").split())
+
+
+def tuning(text: str) -> tuple[str, Environment]:
+    if not re.fullmatch(r"\w+=[^,]+(,\w+=[^,]+)*", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not like THREADS=8,PINNED_MEMORY=32M")
+    settings = (setting.split("=", 1) for setting in text.split(","))
+    return text, {f"SLIPSTREAM_{name.upper()}": value for name, value in settings}
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m samples.bench", description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="sections:\n" + "\n".join(f"  {name:11} {description(name)}" for name in SECTIONS))
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="all of them by default")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="where the binaries are")
+    parser.add_argument("--out", type=Path, help="a folder for the results (BUILD/bench)")
+    parser.add_argument("--force", action="store_true", help="replace results that are in --out")
+    parser.add_argument("--also", type=tuning, action="append", default=[], metavar="NAME=VALUE",
+                        help="one more subject: the shim with these SLIPSTREAM_ variables")
+    args = parser.parse_args()
+    for name in args.sections:
+        if name not in SECTIONS:
+            parser.error(f"'{name}' is no section; choose from {', '.join(SECTIONS)}")
+    if args.out and (args.out / "results.json").exists() and not args.force:
+        parser.error(f"{args.out} already holds results; --force replaces them")
+    return args
+
+
+def describe_machine() -> dict[str, str]:
+    try:
+        gpu = subprocess.check_output(["nvidia-smi", "--query-gpu=name,driver_version",
+                                       "--format=csv,noheader"], text=True).splitlines()[0]
+    except (OSError, subprocess.CalledProcessError, IndexError):
+        gpu = "unknown"
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    settings = [f"{name}={value}" for name, value in os.environ.items()
+                if name.startswith("SLIPSTREAM_")]
+    return {"GPU and driver": gpu,
+            "CPU": f"{cpu[1] if cpu else os.uname().machine}, {len(os.sched_getaffinity(0))} CPUs",
+            "huge pages": huge_pages.read_text().strip() if huge_pages.exists() else "none",
+            "settings": " ".join(settings) or "the defaults"}
+
+
+def run_section(name: str, build: Path, results: Results, tunings: dict[str, Environment]) -> None:
+    section = Section(name, description(name))
+    results.sections.append(section)
+    print(f"{name}: {section.description}", flush=True)
+    start = time.monotonic()
+    try:
+        with tempfile.TemporaryDirectory(dir=build) as scratch:
+            SECTIONS[name](Bench(build, Path(scratch), results, tunings))
+    except (Failure, OSError, LookupError, ValueError, ArithmeticError,
+            subprocess.SubprocessError) as error:
+        section.error = str(error) if isinstance(error, Failure) else repr(error)
+        print(f"  FAILED: {section.error}", flush=True)
+    section.seconds = time.monotonic() - start
+    print(f"  ({section.seconds:.1f} s)", flush=True)
+    results.save()
+    if name == "link" and section.rows:
+        (results.folder / "bandwidth.svg").write_text(bandwidth_svg(section.rows))
+
+
+def main() -> int:
+    args = read_arguments()
+    build = args.build.resolve()
+    for needed in ("lib/libslipstream.so", "samples/bench/worker"):
+        if not (build / needed).exists():
+            print(f"{build / needed} is missing: `make gpu-programs` builds it where there is nvcc",
+                  file=sys.stderr)
+            return 2
+    if subprocess.run([build / "samples/bench/worker", "--pool=4K"], input=b"").returncode != 0:
+        print("CUDA did not start: the benchmark needs an NVIDIA GPU", file=sys.stderr)
+        return 2
+    results = Results(args.out or build / "bench", describe_machine())
+    results.folder.mkdir(parents=True, exist_ok=True)
+    print(*results.machine.values(), sep="; ", flush=True)
+    for name in args.sections or SECTIONS:
+        run_section(name, build, results, dict(args.also))
+    print(f"{results.verdict()}. See {results.folder}/results.md")
+    return int(any(section.error for section in results.sections))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""Sections on what the shim costs: set-up, launches, memory and idle CPU."""
+from __future__ import annotations
+
+import statistics
+import time
+from collections import defaultdict
+
+from .copies import Batch, warm_up
+from .figures import Row, Samples, at_most, paired_ratio
+from .subjects import KIB, MIB, Bench, ask_all, running, take_turns
+
+IDLE_S = 0.5
+
+
+def extra(samples: Samples, subject: str = "shim") -> float:
+    return statistics.median(samples[subject]) - statistics.median(samples["bare"])
+
+
+def setup(bench: Bench) -> None:
+    """New processes. The set-up shows as the longest of the first 128 uploads of 4 MiB."""
+    first_ms: Samples = defaultdict(list)
+    threads: Samples = defaultdict(list)
+    longest_ms: Samples = defaultdict(list)
+    subjects = {f"{name} {i}": subject for i in range(3)
+                for name, subject in bench.workers(["bare", "shim"], 512).items()}
+    with running(subjects):
+        ask_all(subjects, "launches 1", f"prepare upload pageable sync {MIB} 1")
+        for key, subject in subjects.items():
+            name = key.split()[0]
+            first_ms[name].append(Batch("upload", MIB, 1).times_ms(subject)[0])
+            threads[name].append(subject.status("Threads"))
+            longest_ms[name].append(Batch("upload", 4 * MIB, 128).times_ms(subject)[1])
+    bench.results.add(Row("a program's first copy, 1 MiB", "ms", dict(first_ms), []))
+    bench.results.add(Row("threads after that copy", "threads", dict(threads),
+                          [at_most("extra", extra(threads), 0)]))
+    bench.results.add(Row("longest copy", "ms", dict(longest_ms),
+                          [at_most("set-up", extra(longest_ms), 20)]))
+
+
+def launches(bench: Bench) -> None:
+    """Empty kernels launched back to back, after the shim has set itself up."""
+    with running(bench.workers(["bare", "bare again", "shim", "traced"], 256)) as subjects:
+        warm_up(subjects)
+        ask_all(subjects, "launches 100")
+        times = take_turns(list(subjects),
+                           lambda name: subjects[name].ask("launches 2000")[0] * 1e3, 41, 1.5)
+    bench.results.add(Row("empty launch", "µs", times, [
+        at_most("shim/bare", paired_ratio(times["shim"], times["bare"]), 1.03),
+        at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.45)]))
+
+
+def footprint(bench: Bench) -> None:
+    """Memory after 1 GiB uploads behind long kernels, and CPU use while nothing is copied."""
+    with running(bench.workers(["bare", "shim", "traced"], 1024)) as subjects:
+        def pinned_mib() -> Samples:
+            return {name: [subject.ask("pinned")[0] / MIB] for name, subject in subjects.items()}
+
+        def device_mib_taken(name: str, command: str) -> list[float]:
+            # Only a process without the shim sees landing memory as taken.
+            before = subjects["bare"].ask("free")[0]
+            subjects[name].ask(command)
+            return [(before - subjects["bare"].ask("free")[0]) / MIB]
+
+        ask_all(subjects, f"loop pageable {4 * KIB} 2 1 upload")
+        pinned = pinned_mib()
+        bench.results.add(Row("pinned, after small copies", "MiB", pinned,
+                              [at_most("extra", extra(pinned), 0)]))
+        warm_up(subjects)
+        landing = {name: device_mib_taken(name, f"loop pageable {1024 * MIB} 2 40 upload")
+                   for name in subjects}
+        bench.results.add(Row("landing memory", "MiB", landing,
+                              [at_most("extra", extra(landing), 512)]))
+        pinned = pinned_mib()
+        bench.results.add(Row("pinned", "MiB", pinned, [at_most("extra", extra(pinned), 64)]))
+
+        before_ms = {name: subject.ask("cpu")[0] for name, subject in subjects.items()}
+        time.sleep(IDLE_S)
+        idle = {name: [(subject.ask("cpu")[0] - before_ms[name]) / IDLE_S / 10]
+                for name, subject in subjects.items()}
+        bench.results.add(Row("CPU while idle", "% of a core", idle,
+                              [at_most("extra", extra(idle), 0.1)]))
+
+
+def growth(bench: Bench) -> None:
+    """Resident memory of a traced process over a million launches and copies."""
+    with running(bench.workers(["traced"], 256)) as subjects:
+        warm_up(subjects)
+        subject = subjects["traced"]
+        subject.ask("calls 200000")
+        before = subject.status("VmRSS") / KIB
+        subject.ask("calls 1000000")
+        after = subject.status("VmRSS") / KIB
+    bench.results.add(Row("after 200,000 calls", "MiB", {"traced": [before]}, []))
+    bench.results.add(Row("after a million more", "MiB", {"traced": [after]},
+                          [at_most("growth, bytes a call", (after - before) * MIB / 1e6, 8)]))

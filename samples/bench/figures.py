@@ -1,0 +1,116 @@
+"""What the benchmark measured, and its text, Markdown and JSON forms."""
+from __future__ import annotations
+
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+Samples = dict[str, list[float]]
+
+
+def size_name(size: int) -> str:
+    for unit, scale in (("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:g} {unit}"
+    return f"{size} B"
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def median_and_spread(values: list[float]) -> str:
+    """The spread is half the distance between the quartiles."""
+    text = number(statistics.median(values))
+    if len(values) < 3:
+        return text
+    low, _, high = statistics.quantiles(values, n=4, method="inclusive")
+    return f"{text} ±{number(float(format((high - low) / 2, '.2g')))}"
+
+
+def paired_ratio(top: list[float], bottom: list[float]) -> float:
+    """Samples of one round were taken moments apart, so their ratio cancels slow drift."""
+    return statistics.median(a / b for a, b in zip(top, bottom))
+
+
+@dataclass
+class Target:
+    name: str
+    value: float
+    relation: str
+    bound: float
+    met: bool
+
+    def __str__(self) -> str:
+        verdict = "met" if self.met else "MISSED"
+        return f"{self.name} {number(self.value)} ({self.relation} {self.bound:g}: {verdict})"
+
+
+def at_least(name: str, value: float, bound: float) -> Target:
+    return Target(name, value, "≥", bound, value >= bound)
+
+
+def at_most(name: str, value: float, bound: float) -> Target:
+    return Target(name, value, "≤", bound, value <= bound)
+
+
+@dataclass
+class Row:
+    case: str
+    unit: str
+    samples: Samples
+    targets: list[Target]
+    size: int | None = None
+
+
+@dataclass
+class Section:
+    name: str
+    description: str
+    rows: list[Row] = field(default_factory=list)
+    error: str | None = None
+    seconds: float = 0
+
+    def markdown(self) -> str:
+        subjects = list(dict.fromkeys(name for row in self.rows for name in row.samples))
+        table = [["case", "unit", *subjects, "targets"], ["---"] * (len(subjects) + 3)]
+        for row in self.rows:
+            cells = [median_and_spread(row.samples[name]) if name in row.samples else ""
+                     for name in subjects]
+            table.append([row.case, row.unit, *cells, "; ".join(map(str, row.targets))])
+        lines = [f"## {self.name}", "", self.description, ""]
+        lines += ["| " + " | ".join(cells) + " |" for cells in table if self.rows]
+        lines += ["", f"Not finished: {self.error}"] if self.error else []
+        return "\n".join(lines) + "\n"
+
+
+@dataclass
+class Results:
+    """Prints and saves each row as it comes, so that an interrupted run keeps what it had."""
+
+    folder: Path
+    machine: dict[str, str]
+    sections: list[Section] = field(default_factory=list)
+
+    def add(self, row: Row) -> None:
+        self.sections[-1].rows.append(row)
+        figures = ", ".join(f"{name} {median_and_spread(values)}"
+                            for name, values in row.samples.items())
+        print(f"  {row.case} [{row.unit}]: {figures}", *row.targets, sep=" | ", flush=True)
+        self.save()
+
+    def verdict(self) -> str:
+        targets = [target for section in self.sections for row in section.rows
+                   for target in row.targets]
+        met = sum(target.met for target in targets)
+        failed = sum(section.error is not None for section in self.sections)
+        return f"{met} targets met, {len(targets) - met} missed, {failed} sections not finished"
+
+    def save(self) -> None:
+        document = {"machine": self.machine, "sections": [asdict(s) for s in self.sections]}
+        (self.folder / "results.json").write_text(json.dumps(document) + "\n")
+        head = ["# Benchmark", "", *(f"- {key}: {text}" for key, text in self.machine.items()), "",
+                "Medians, ± half the distance between the quartiles. " + self.verdict() + ".", ""]
+        body = [section.markdown() for section in self.sections]
+        (self.folder / "results.md").write_text("\n".join(head + body), encoding="utf-8")

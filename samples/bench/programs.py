@@ -1,0 +1,113 @@
+"""Sections that time whole programs: the samples, and the work of real users."""
+from __future__ import annotations
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+from .copies import never_slower, warm_up
+from .figures import Row, Samples, at_least, at_most, paired_ratio
+from .subjects import KIB, MIB, Bench, Subject, ask_all, printed, running, take_turns
+
+
+def ratio(samples: Samples, top: str, bottom: str) -> float:
+    return statistics.median(samples[top]) / statistics.median(samples[bottom])
+
+
+def pinned_copy_ms(bench: Bench) -> float:
+    return printed(bench.run("samples/serial_loop", "--calibrate"), "pinned copy")[0]
+
+
+def serial_loop(bench: Bench, names: list[str], *arguments: object) -> Samples:
+    """Milliseconds per iteration. 'pinned' and 'pipelined' are the sample's own, with no shim."""
+    samples = {}
+    for name in names:
+        own = [f"--{name}"] if name in ("pinned", "pipelined") else []
+        length = ["--iterations=8", "--repeats=3"] if name == "bare" else ["--iterations=40",
+                                                                           "--repeats=5"]
+        env = bench.environment("bare" if own else name, bench.scratch / "loop.db"
+                                if name == "traced" else None)
+        output = bench.run("samples/serial_loop", *arguments, *own, *length, env=env)
+        samples[name] = printed(output, "per iteration")
+    return samples
+
+
+def landing(bench: Bench) -> None:
+    """`serial_loop --upload-only`: 64 MiB uploads and kernels as long as one pinned upload."""
+    times = serial_loop(bench, ["bare", "shim", "traced", "pinned", "pipelined", *bench.tunings],
+                        "--upload-only", "--kernel-ms", pinned_copy_ms(bench))
+    bench.results.add(Row("iteration", "ms", times, [
+        at_most("shim/pinned", ratio(times, "shim", "pinned"), 0.62),
+        at_most("traced/pinned", ratio(times, "traced", "pinned"), 0.85)]))
+    report = bench.run("bin/slipstream", "report", "--format=json", bench.scratch / "loop.db")
+    device = json.loads(report)["devices"][0]
+    share = 100 * device["overlap_ns"] / device["kernel_busy_ns"]
+    bench.results.add(Row("kernel time overlapped by copies", "%", {"traced": [share]},
+                          [at_least("share", share, 60)]))
+
+
+def ahead(bench: Bench) -> None:
+    """`serial_loop --unaligned` with 64 MiB each way and a kernel as long as two pinned copies,
+    and `acquisition`."""
+    loop = ["--unaligned", "--kernel-ms", 2 * pinned_copy_ms(bench)]
+    times = serial_loop(bench, ["bare", "shim", "ahead", "pinned", "pipelined"], *loop)
+    bench.results.add(Row("iteration", "ms", times, [
+        at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.15)]))
+    times = serial_loop(bench, ["shim", "ahead"], *loop, "--read=each")
+    bench.results.add(Row("iteration, each result read at once", "ms", times,
+                          [at_most("ahead/shim", ratio(times, "ahead", "shim"), 1.05)]))
+    backlog = {name: printed(bench.run("samples/acquisition", env=bench.environment(name)),
+                             "worst backlog") for name in ("bare", "shim", "ahead")}
+    bench.results.add(Row("acquisition, worst backlog", "packets", backlog,
+                          [at_most("ahead", backlog["ahead"][0], 5)]))
+
+
+def workloads(bench: Bench) -> None:
+    """The work of real users, in CUDA C++. The layers take turns in 1 GiB of host memory."""
+    with running(bench.workers(["bare", "shim", *bench.tunings], 1024)) as subjects:
+        def compare(case: str, command: str, steps: int, pinned: bool = True) -> None:
+            def measure(name: str) -> float:
+                subject = subjects["bare" if name == "pinned" else name]
+                memory = "pageable" if pinned and name != "pinned" else "pinned"
+                return subject.ask(command.format(memory=memory, steps=steps))[0] * steps
+
+            times = take_turns([*subjects] + ["pinned"] * pinned, measure, 11, 0.6)
+            bench.results.add(Row(case, "ms", times, [never_slower(times)]))
+
+        warm_up(subjects)
+        compare("40 layers of 200 MB, each followed by a 4 ms kernel",
+                "loop {memory} 200000000 {steps} 4 upload", 40)
+        compare("200 pairs of 768 KiB and 96 KiB asynchronous uploads between 50 µs kernels",
+                f"pairs {{memory}} {768 * KIB} {96 * KIB} {{steps}} 0.05", 200)
+        compare("already pinned: 20 times 16 MiB up, a 0.5 ms kernel, 16 MiB down",
+                f"loop {{memory}} {16 * MIB} {{steps}} 0.5 both", 20, pinned=False)
+
+
+def frameworks(bench: Bench) -> None:
+    """The work of real users in PyTorch and CuPy. ResNet-50 trains in float32 on batches of 64."""
+    command = [sys.executable, "-B", str(Path(__file__).with_name("python_worker.py")),
+               str(bench.scratch)]
+    with running({name: Subject(command, bench.environment(name))
+                  for name in ("bare", "shim", "traced")}) as subjects:
+        def measure(workload: str, rounds: int, budget_s: float) -> Samples:
+            ask_all(subjects, f"prepare {workload}")
+            return take_turns(list(subjects), lambda name: subjects[name].ask("run")[0], rounds,
+                              budget_s)
+
+        def compare(case: str, workload: str, rounds: int, budget_s: float) -> None:
+            times = measure(workload, rounds, budget_s)
+            bench.results.add(Row(case, "ms", times, [never_slower(times)]))
+
+        for method in ("cuda", "cpu"):
+            times = measure(f"tensor_{method}", 7, 1)
+            bench.results.add(Row(f"`.{method}()` of 256 MiB", "ms", times, [
+                at_least("speed-up, traced", paired_ratio(times["bare"], times["traced"]), 4)]))
+        times = measure("training_step", 15, 2)
+        bench.results.add(Row("ResNet-50 step, batch already on the GPU", "ms", times, [
+            at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.03)]))
+        compare("ResNet-50 step, batches not pinned", "unpinned_training", 5, 2)
+        compare("200 tensors of 20 MB to the CPU and back", "model_round_trip", 3, 0)
+        subjects["bare"].ask("write_checkpoint")
+        compare("2 GB safetensors file loaded to the GPU", "load_checkpoint", 3, 0)
+        compare("CuPy `.get()` of 4000 x 4000 float32", "cupy_get", 9, 0.5)

@@ -1,0 +1,158 @@
+"""The processes that are measured, and how they take turns."""
+from __future__ import annotations
+
+import os
+import re
+import select
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .figures import Results, Samples
+
+KIB = 1 << 10
+MIB = 1 << 20
+ANSWER_LIMIT_S = 90
+
+Environment = dict[str, str]
+
+
+class Failure(Exception):
+    """Ends one section; the others still run."""
+
+
+class Subject:
+    """One worker process, or several that get each command at the same moment."""
+
+    def __init__(self, command: Sequence[str], env: Environment, processes: int = 1,
+                 cpus: Sequence[int] = ()) -> None:
+        confine = (lambda: os.sched_setaffinity(0, cpus)) if cpus else None
+        self.workers = [subprocess.Popen(command, env=env, preexec_fn=confine, bufsize=0,
+                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                        for _ in range(processes)]
+        self.command = ""
+
+    def send(self, command: str) -> None:
+        self.command = command
+        for worker in self.workers:
+            assert worker.stdin
+            worker.stdin.write(command.encode() + b"\n")
+
+    def receive(self) -> list[float]:
+        """The numbers in the answer, each the mean over the processes."""
+        answers = []
+        for worker in self.workers:
+            assert worker.stdout
+            if not select.select([worker.stdout], [], [], ANSWER_LIMIT_S)[0]:
+                worker.kill()
+                raise Failure(f"no answer to '{self.command}' in {ANSWER_LIMIT_S} s")
+            line = worker.stdout.readline()
+            if not line:
+                raise Failure(f"a worker ended with status {worker.wait()} in '{self.command}'")
+            answers.append([float(word) for word in line.split()])
+        return [sum(column) / len(column) for column in zip(*answers)]
+
+    def ask(self, command: str) -> list[float]:
+        self.send(command)
+        return self.receive()
+
+    def status(self, key: str) -> int:
+        """A number from the first worker's /proc/PID/status."""
+        text = Path(f"/proc/{self.workers[0].pid}/status").read_text()
+        return int(text.split(f"\n{key}:")[1].split()[0])
+
+    def dismiss(self) -> None:
+        for worker in self.workers:
+            assert worker.stdin
+            worker.stdin.close()
+
+    def reap(self) -> None:
+        for worker in self.workers:
+            try:
+                worker.wait(10)
+            except subprocess.TimeoutExpired:
+                print(f"  worker {worker.pid} did not end in 10 s and is killed", flush=True)
+                worker.kill()
+                worker.wait()
+
+
+@contextmanager
+def running(subjects: dict[str, Subject]) -> Iterator[dict[str, Subject]]:
+    try:
+        yield subjects
+    finally:
+        for subject in subjects.values():
+            subject.dismiss()
+        for subject in subjects.values():
+            subject.reap()
+
+
+def ask_all(subjects: Mapping[str, Subject], *commands: str) -> None:
+    """For what is not timed: all subjects do it at once."""
+    for command in commands:
+        for subject in subjects.values():
+            subject.send(command)
+        for subject in subjects.values():
+            subject.receive()
+
+
+def take_turns(names: Sequence[str], measure: Callable[[str], float], rounds: int,
+               budget_s: float) -> Samples:
+    """Measures each subject once a round, each round starting with the next one. After three
+    rounds it also stops when the budget is spent."""
+    samples: Samples = {name: [] for name in names}
+    deadline = time.monotonic() + budget_s
+    for done in range(rounds):
+        if done >= 3 and time.monotonic() > deadline:
+            break
+        for i in range(len(names)):
+            name = names[(done + i) % len(names)]
+            samples[name].append(measure(name))
+    return samples
+
+
+def printed(output: str, label: str) -> list[float]:
+    """The numbers on a sample's lines that read 'LABEL: NUMBER UNIT'."""
+    values = [float(text) for text in re.findall(rf"^{label}: ([\d.]+)", output, re.MULTILINE)]
+    if not values:
+        raise Failure(f"no '{label}' in the output: {output!r}")
+    return values
+
+
+@dataclass
+class Bench:
+    """What a section needs. `tunings` are further subjects: the shim with other settings."""
+
+    build: Path
+    scratch: Path
+    results: Results
+    tunings: dict[str, Environment]
+
+    def environment(self, subject: str, trace: Path | None = None) -> Environment:
+        """'traced' is LD_PRELOAD and nothing else; 'shim' and the modes write no trace unasked."""
+        env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        if subject in ("bare", "bare again"):
+            return env
+        if subject == "traced":
+            trace = trace or self.scratch / "trace-%p.db"
+        env["LD_PRELOAD"] = str(self.build / "lib/libslipstream.so")
+        env["SLIPSTREAM_TRACE"] = str(trace or "off")
+        env["SLIPSTREAM_MODE"] = subject if subject in ("off", "ahead") else "exact"
+        return {**env, **self.tunings.get(subject, {})}
+
+    def workers(self, names: Sequence[str], pool_mib: int, processes: int = 1,
+                cpus: Sequence[int] = ()) -> dict[str, Subject]:
+        command = [str(self.build / "samples/bench/worker"), f"--pool={pool_mib}M"]
+        return {name: Subject(command, self.environment(name), processes, cpus) for name in names}
+
+    def run(self, program: str, *arguments: object, env: Environment | None = None) -> str:
+        """Runs a program from the build folder and returns what it printed."""
+        command = [str(self.build / program), *map(str, arguments)]
+        done = subprocess.run(command, env=env or self.environment("bare"), text=True,
+                              stdout=subprocess.PIPE, timeout=ANSWER_LIMIT_S, check=False)
+        if done.returncode != 0:
+            raise Failure(f"{' '.join(command)} ended with status {done.returncode}")
+        return done.stdout
