@@ -1,0 +1,53 @@
+/* A libFuzzer target: any bytes, as a file, through the recognizer, importers, opener and loader.
+ */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/model/model.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char *path;
+
+static void remove_input(void)
+{
+    unlink(path);
+}
+
+static void write_input(const uint8_t *data, size_t size)
+{
+    if (!path) {
+        path = alloc_printf("input-%d", (int)getpid());
+        atexit(remove_input);
+    }
+    FILE *file = fopen(path, "we");
+
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        abort();
+}
+
+/* What model.h promises to every analysis. */
+static void check_model(const struct model *model)
+{
+    for (const struct op *op = model->ops; op < model->ops + model->op_count; op++) {
+        if (op->start_ns > op->end_ns || op->device >= model->device_count ||
+            op->stream >= model->stream_count ||
+            (op->call != NO_INDEX && op->call >= model->call_count))
+            abort();
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    write_input(data, size);
+    struct model *model = model_load(path);
+
+    if (model) {
+        check_model(model);
+        model_free(model);
+    }
+    return 0;
+}
