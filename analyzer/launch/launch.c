@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "analyzer/base/clock.h"
 #include "analyzer/base/diag.h"
 #include "analyzer/launch/preload.h"
 #include "analyzer/launch/run_list.h"
@@ -124,19 +125,11 @@ static int explain_exec_failure(const struct target *target, int error)
     return LAUNCH_NOT_EXECUTABLE;
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static int start_and_wait(const struct launch *launch, struct launch_result *result)
 {
     int errors[2] = {-1, -1};
     int exec_error = 0;
-    uint64_t start_ns = now_ns();
+    int64_t start_ns = clock_now_ns();
     pid_t program = pipe2(errors, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
     int failure = 0;
 
@@ -148,7 +141,7 @@ static int start_and_wait(const struct launch *launch, struct launch_result *res
         goto out;
     }
     result->wait_status = wait_and_forward(launch, program);
-    result->wall_ns = now_ns() - start_ns;
+    result->wall_ns = (uint64_t)(clock_now_ns() - start_ns);
     if (read(errors[0], &exec_error, sizeof exec_error) > 0)
         failure = explain_exec_failure(&launch->target, exec_error);
 out:

@@ -8,4 +8,7 @@ int host_rank(void);
 /* How many ranks were launched with this one; 1 without a launcher. */
 int host_rank_count(void);
 
+/* How many of them run on this machine; 1 without a launcher. */
+int host_local_rank_count(void);
+
 #endif

@@ -1,0 +1,87 @@
+#include "analyzer/doctor/probe.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analyzer/base/diag.h"
+#include "analyzer/doctor/gpu.h"
+#include "analyzer/doctor/measure.h"
+#include "analyzer/launch/launch.h"
+
+#define TIME_LIMIT_S 120
+
+const uint64_t probe_sizes[PROBE_SIZE_COUNT] = {4, 64 << 10, 1 << 20, 16 << 20,
+                                                PROBE_LARGEST_BYTES};
+
+static bool can_pin(const struct gpu *gpu, uint64_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    return memory != MAP_FAILED && gpu->cuMemHostRegister_v2(memory, bytes, 0) == 0;
+}
+
+int probe_serve(enum probe_task task, int device, uint64_t pinned_bytes)
+{
+    struct probe probe = {0};
+    struct gpu gpu;
+
+    alarm(TIME_LIMIT_S);
+    if (gpu_open(&gpu, device, &probe)) {
+        probe.can_pin = task != PROBE_MEASURE_SHIM && can_pin(&gpu, pinned_bytes);
+        if (task != PROBE_FACTS && measure_gpu(&gpu, task == PROBE_MEASURE_SHIM))
+            probe.stage = STAGE_MEASURED;
+    }
+    /* At the start of the file, whatever a driver or another preload has printed. */
+    fflush(stdout);
+    return pwrite(STDOUT_FILENO, &probe, sizeof probe, 0) == sizeof probe ? STATUS_OK
+                                                                          : STATUS_BAD_INPUT;
+}
+
+static void note_death(int wait_status, struct probe *probe)
+{
+    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+
+    if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+        exit(launch_pass_on_status(wait_status));
+    *probe = (struct probe){.died = true};
+    if (number == SIGALRM)
+        snprintf(probe->failure, PROBE_TEXT_BYTES, "the driver gave no answer in %d s",
+                 TIME_LIMIT_S);
+    else
+        snprintf(probe->failure, PROBE_TEXT_BYTES, "a process that used the driver ended early: %s",
+                 number ? strsignal(number) : "it gave no result");
+}
+
+void probe_run(enum probe_task task, int device, struct probe *probe)
+{
+    char task_flag[32];
+    char device_flag[32];
+    char *argv[] = {(char[]){"/proc/self/exe"}, (char[]){"doctor"}, task_flag, device_flag, NULL};
+    char *variables[] = {(char[]){"SLIPSTREAM_MODE=exact"}, (char[]){"SLIPSTREAM_TRACE=off"},
+                         (char[]){"SLIPSTREAM_WARM_UP=0"}, (char[]){"SLIPSTREAM_QUIET=on"}, NULL};
+    struct launch_request request = {
+        .argv = argv,
+        .variables = variables,
+        .bare = task != PROBE_MEASURE_SHIM,
+        .stdout_fd = memfd_create("probe", MFD_CLOEXEC),
+    };
+    struct launch_result result;
+
+    snprintf(task_flag, sizeof task_flag, "--" PROBE_FLAG "=%d", (int)task);
+    snprintf(device_flag, sizeof device_flag, "--device=%d", device);
+    if (request.stdout_fd <= 0 || launch_program(&request, &result) != 0) {
+        *probe = (struct probe){.died = true, .failure = "a process could not be started"};
+    } else {
+        if (result.wait_status != 0 ||
+            pread(request.stdout_fd, probe, sizeof *probe, 0) != sizeof *probe)
+            note_death(result.wait_status, probe);
+        launch_result_free(&result);
+    }
+    close(request.stdout_fd);
+}
