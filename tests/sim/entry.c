@@ -1,0 +1,261 @@
+/* What every call goes through: start-up, the lock, injected failures, and the resolver. */
+#include "tests/sim/entry.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+struct settings settings;
+pthread_mutex_t sim_lock = PTHREAD_MUTEX_INITIALIZER;
+__thread struct call call;
+const struct sim_profiler *_Atomic profiler;
+
+static enum {
+    UNSTARTED,
+    STARTED,
+    ENDED
+} _Atomic phase;
+static _Atomic uint32_t last_correlation;
+static uint64_t failable_calls;
+
+extern const struct entry *const __start_entries[], *const __stop_entries[];
+
+uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void *allocate(size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static uint64_t number(const char *variable, uint64_t fallback)
+{
+    const char *text = getenv(variable);
+    return text && *text ? strtoull(text, NULL, 0) : fallback;
+}
+
+static void read_settings(void)
+{
+    settings = (struct settings){
+        .seed = number("SIM_SEED", 1),
+        .devices = number("SIM_DEVICES", 1),
+        .memory_bytes = number("SIM_MEMORY_MIB", 16384) << 20,
+        .fail_call = number("SIM_FAIL_CALL", 0),
+        .fail_with = number("SIM_FAIL_WITH", CUDA_ERROR_OUT_OF_MEMORY),
+        .corrupt_dma = number("SIM_CORRUPT_DMA", 0),
+        .deadlock_ns = number("SIM_DEADLOCK_S", 20) * 1000000000,
+        .log = number("SIM_LOG", 0),
+        .fail_name = getenv("SIM_FAIL_NAME"),
+        .attributes = getenv("SIM_ATTRIBUTES"),
+    };
+}
+
+static void tell_profiler(struct visit *visit, CUpti_ApiCallbackSite site, CUresult *result)
+{
+    const struct sim_profiler *attached = profiler;
+    if (!attached || phase != STARTED)
+        return;
+    /* The profiler may call the driver itself. */
+    struct call outer = call;
+    CUpti_CallbackData data = {
+        .callbackSite = site,
+        .functionName = visit->entry->symbol,
+        .functionReturnValue = result,
+        .context = context_top(),
+        .correlationData = &visit->correlation_data,
+        .correlationId = call.correlation,
+    };
+    attached->api(visit->entry->callback_id, &data);
+    call = outer;
+}
+
+/* With a name, only that function's calls count, and without a number all of them fail. */
+static bool should_fail(const struct entry *entry)
+{
+    if (settings.fail_name && strcmp(settings.fail_name, entry->symbol) != 0)
+        return false;
+    if (!settings.fail_call)
+        return settings.fail_name != NULL;
+    if (++failable_calls != settings.fail_call)
+        return false;
+    fprintf(stderr, "sim: injected a failure into %s\n", entry->symbol);
+    return true;
+}
+
+CUresult entry_begin(struct visit *visit)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const struct entry *entry = visit->entry;
+    visit->saved_errno = errno;
+    pthread_once(&once, read_settings);
+    call.per_thread = entry->per_thread;
+    call.correlation = ++last_correlation;
+    tell_profiler(visit, CUPTI_API_ENTER, NULL);
+
+    pthread_mutex_lock(&sim_lock);
+    if (entry->needs == NEEDS_NOTHING)
+        return CUDA_SUCCESS;
+    if (phase != STARTED)
+        return phase == ENDED ? CUDA_ERROR_DEINITIALIZED : CUDA_ERROR_NOT_INITIALIZED;
+    if (call.in_host_function)
+        return CUDA_ERROR_NOT_PERMITTED;
+    if (should_fail(entry))
+        return (CUresult)settings.fail_with;
+    queue_step_sometimes();
+    call.context = context_top();
+    return entry->needs == NEEDS_CONTEXT ? context_check(call.context) : CUDA_SUCCESS;
+}
+
+CUresult entry_end(struct visit *visit, CUresult result)
+{
+    pthread_mutex_unlock(&sim_lock);
+    if (settings.log && result != CUDA_ERROR_NOT_READY)
+        fprintf(stderr, "sim: %s = %d\n", visit->entry->symbol, result);
+    tell_profiler(visit, CUPTI_API_EXIT, &result);
+    errno = visit->saved_errno;
+    return result;
+}
+
+void sim_attach_profiler(const struct sim_profiler *attached)
+{
+    profiler = attached;
+}
+
+static bool forked;
+
+static void after_fork_in_child(void)
+{
+    sim_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    phase = UNSTARTED;
+    forked = true;
+}
+
+static void at_exit(void)
+{
+    phase = ENDED;
+}
+
+ENTRY(cuInit, , 2000, NEEDS_NOTHING, (unsigned flags), (flags))
+{
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (forked)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (!settings.devices)
+        return CUDA_ERROR_NO_DEVICE;
+    if (phase == UNSTARTED) {
+        queue_start();
+        pthread_atfork(NULL, NULL, after_fork_in_child);
+        atexit(at_exit);
+        phase = STARTED;
+    }
+    return phase == ENDED ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;
+}
+
+ENTRY(cuDriverGetVersion, , 2020, NEEDS_NOTHING, (int *version), (version))
+{
+    *version = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+#define NAMED(error)                                                                               \
+    {                                                                                              \
+        error, #error                                                                              \
+    }
+
+static CUresult name_error(CUresult error, const char **name)
+{
+    static const struct {
+        CUresult error;
+        const char *name;
+    } names[] = {
+        NAMED(CUDA_SUCCESS),
+        NAMED(CUDA_ERROR_INVALID_VALUE),
+        NAMED(CUDA_ERROR_OUT_OF_MEMORY),
+        NAMED(CUDA_ERROR_NOT_INITIALIZED),
+        NAMED(CUDA_ERROR_DEINITIALIZED),
+        NAMED(CUDA_ERROR_NO_DEVICE),
+        NAMED(CUDA_ERROR_INVALID_DEVICE),
+        NAMED(CUDA_ERROR_INVALID_CONTEXT),
+        NAMED(CUDA_ERROR_INVALID_HANDLE),
+        NAMED(CUDA_ERROR_NOT_FOUND),
+        NAMED(CUDA_ERROR_NOT_READY),
+        NAMED(CUDA_ERROR_ILLEGAL_ADDRESS),
+        NAMED(CUDA_ERROR_CONTEXT_IS_DESTROYED),
+        NAMED(CUDA_ERROR_NOT_PERMITTED),
+        NAMED(CUDA_ERROR_NOT_SUPPORTED),
+        NAMED(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED),
+        NAMED(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED),
+        NAMED(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT),
+        NAMED(CUDA_ERROR_UNKNOWN),
+    };
+    *name = NULL;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (names[i].error == error)
+            *name = names[i].name;
+    return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+ENTRY(cuGetErrorName, , 6000, NEEDS_NOTHING, (CUresult error, const char **name), (error, name))
+{
+    return name_error(error, name);
+}
+
+ENTRY(cuGetErrorString, , 6000, NEEDS_NOTHING, (CUresult error, const char **text), (error, text))
+{
+    return name_error(error, text);
+}
+
+/* The newest row that the version allows; a per-thread twin wins where it is asked for. */
+static CUdriverProcAddressQueryResult resolve(const char *base, int version, cuuint64_t flags,
+                                              void **address)
+{
+    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    int best_rank = 0;
+    *address = NULL;
+    for (const struct entry *const *link = __start_entries; link < __stop_entries; link++) {
+        const struct entry *entry = *link;
+        if (strcmp(entry->base, base) != 0 || (entry->per_thread && !per_thread))
+            continue;
+        status = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+        int rank = entry->version * 2 + entry->per_thread;
+        if (entry->version <= version && rank > best_rank) {
+            best_rank = rank;
+            *address = entry->address;
+        }
+    }
+    return *address ? CU_GET_PROC_ADDRESS_SUCCESS : status;
+}
+
+ENTRY(cuGetProcAddress, , 11030, NEEDS_NOTHING,
+      (const char *base, void **address, int version, cuuint64_t flags),
+      (base, address, version, flags))
+{
+    if (!base || !address || version > CUDA_VERSION)
+        return CUDA_ERROR_INVALID_VALUE;
+    return resolve(base, version, flags, address) ? CUDA_ERROR_NOT_FOUND : CUDA_SUCCESS;
+}
+
+ENTRY(cuGetProcAddress, _v2, 12000, NEEDS_NOTHING,
+      (const char *base, void **address, int version, cuuint64_t flags,
+       CUdriverProcAddressQueryResult *status),
+      (base, address, version, flags, status))
+{
+    if (!base || !address || version > CUDA_VERSION)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUdriverProcAddressQueryResult found = resolve(base, version, flags, address);
+    if (status)
+        *status = found;
+    return CUDA_SUCCESS;
+}
