@@ -1,0 +1,57 @@
+# Installing and packing. The tree is relocatable: each file finds the others from its own path.
+
+PREFIX   ?= /usr/local
+ARCH      = $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+DIST_NAME = slipstream-$(VERSION)-$(ARCH)
+MAN_PAGE := $(BUILD)/share/slipstream.1
+LICENSES := $(BUILD)/share/licenses
+
+# Through the environment, so that a path may hold any character. A shell that leaves the ~ of
+# PREFIX=~/.local alone would otherwise create a folder of that name.
+home_expanded = $(if $(filter ~ ~/%,$(firstword $(1))),$(HOME)$(patsubst ~%,%,$(1)),$(1))
+install uninstall: export ROOT = $(call home_expanded,$(DESTDIR))$(call home_expanded,$(PREFIX))
+
+$(MAN_PAGE): $(BUILD)/bin/slipstream analyzer/install/slipstream.1.in \
+             analyzer/install/write-man-page
+	$(call say,MAN)
+	$(Q)analyzer/install/write-man-page $< analyzer/install/slipstream.1.in > $@
+
+$(LICENSES)/VERSIONS: analyzer/install/collect-licenses
+	$(call say,COPY)
+	$(Q)$< $(@D)
+
+.PHONY: install uninstall dist installed-files portability
+
+installed-files: all $(MAN_PAGE) $(LICENSES)/VERSIONS
+
+# `install` gives each file a new inode, so a job that runs meanwhile keeps its library.
+install: installed-files ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	$(Q)install -D $(STRIP_FLAG) -t "$$ROOT/bin" $(BUILD)/bin/slipstream
+	$(Q)install -D $(STRIP_FLAG) -m 644 -t "$$ROOT/lib" $(BUILD)/lib/libslipstream.so
+	$(Q)install -D -m 644 -t "$$ROOT/lib/slipstream" $(BUNDLED)/*
+	$(Q)install -D -m 644 -t "$$ROOT/share/man/man1" $(MAN_PAGE)
+	$(Q)install -D -m 644 analyzer/install/completion.bash \
+	    "$$ROOT/share/bash-completion/completions/slipstream"
+	$(Q)install -D -m 644 analyzer/install/completion.zsh "$$ROOT/share/zsh/site-functions/_slipstream"
+	$(Q)install -D -m 644 -t "$$ROOT/share/doc/slipstream" analyzer/install/NOTICES.md \
+	    $(wildcard README.md LICENSE)
+	$(Q)install -D -m 644 -t "$$ROOT/share/doc/slipstream/docs" $(wildcard docs/*.*)
+	$(Q)install -D -m 644 -t "$$ROOT/share/doc/slipstream/licenses" $(LICENSES)/*
+	@printf 'Installed %s/bin/slipstream\n' "$$ROOT"
+
+uninstall: ## remove what `install` put under the same PREFIX and DESTDIR
+	$(Q)rm -rf "$$ROOT/lib/slipstream" "$$ROOT/share/doc/slipstream"
+	$(Q)rm -f "$$ROOT/bin/slipstream" "$$ROOT/lib/libslipstream.so" \
+	    "$$ROOT/share/man/man1/slipstream.1" "$$ROOT/share/zsh/site-functions/_slipstream" \
+	    "$$ROOT/share/bash-completion/completions/slipstream"
+
+dist: installed-files ## a relocatable tarball in build/
+	$(Q)rm -rf $(BUILD)/dist
+	$(Q)$(MAKE) install DESTDIR=$(BUILD)/dist PREFIX=/$(DIST_NAME) STRIP_FLAG=-s > /dev/null
+	$(Q)tar -C $(BUILD)/dist --sort=name --owner=0 --group=0 --numeric-owner \
+	    -czf $(BUILD)/$(DIST_NAME).tar.gz $(DIST_NAME)
+	$(Q)rm -rf $(BUILD)/dist
+	@echo "Wrote $(BUILD)/$(DIST_NAME).tar.gz"
+
+portability: ## compile for CUDA 12 and 13, with gcc and clang, and for aarch64
+	@.ci/portability $(BUILD)/portability
