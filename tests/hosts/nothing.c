@@ -1,0 +1,5 @@
+/* A program whose only trait is how it is linked. */
+int main(void)
+{
+    return 0;
+}
