@@ -1,6 +1,5 @@
 #include "analyzer/base/alloc.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,14 +42,33 @@ char *alloc_string(const char *text)
     return alloc_check(strdup(text));
 }
 
+char *alloc_optional_string(const char *text)
+{
+    return text ? alloc_string(text) : NULL;
+}
+
+void free_strings(char **strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(strings[i]);
+    free(strings);
+}
+
+char *alloc_vprintf(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+
+    return alloc_check(length < 0 ? NULL : text);
+}
+
 char *alloc_printf(const char *format, ...)
 {
     va_list arguments;
-    char *text = NULL;
 
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = alloc_vprintf(format, arguments);
 
     va_end(arguments);
-    return alloc_check(length < 0 ? NULL : text);
+    return text;
 }

@@ -5,9 +5,10 @@
 #ifndef ANALYZER_BASE_ALLOC_H
 #define ANALYZER_BASE_ALLOC_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 
 /* Appends a zeroed item to `items`, counts it in `count` and gives its address. The capacity
  * follows from the count, so an array must start as NULL and grow by this macro alone; lowering
@@ -20,6 +21,15 @@ __attribute__((returns_nonnull)) void *alloc_resize(void *items, size_t count, s
 __attribute__((returns_nonnull)) void *alloc_grow(void *items, size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) char *alloc_string(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *alloc_printf(const char *format, ...);
+
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *alloc_vprintf(const char *format,
+                                                                           va_list arguments);
+
+/* NULL for NULL. */
+char *alloc_optional_string(const char *text);
+
+/* Frees each string and the array. */
+void free_strings(char **strings, size_t count);
 
 /* For memory that came from a library: ends the process if `memory` is NULL. */
 __attribute__((returns_nonnull)) void *alloc_check(void *memory);

@@ -120,6 +120,18 @@ bool database_has_plain_table(sqlite3 *db, const char *name)
     return is_plain;
 }
 
+int64_t database_integer(sqlite3 *db, const char *sql)
+{
+    sqlite3_stmt *query = NULL;
+    int64_t value = -1;
+
+    if (sqlite3_prepare_v2(db, sql, -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_step(query) == SQLITE_ROW)
+        value = sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    return value;
+}
+
 void database_report(sqlite3 *db, const char *path)
 {
     switch (sqlite3_errcode(db)) {

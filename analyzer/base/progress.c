@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "analyzer/base/clock.h"
 
 #define FIRST_DELAY_MS 1000
 #define REDRAW_MS 100
@@ -15,11 +16,8 @@ static bool is_drawn;
 
 void progress_show(const char *step, uint64_t done, uint64_t total)
 {
-    struct timespec now;
     char line[LINE_COLUMNS + 1];
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    int64_t now_ms = (int64_t)clock_now_ns() / 1000000;
 
     if (!next_draw_ms)
         next_draw_ms = now_ms + FIRST_DELAY_MS;

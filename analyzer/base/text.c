@@ -57,17 +57,15 @@ void text_put(FILE *out, const char *text)
 void text_printf(FILE *out, const char *format, ...)
 {
     va_list arguments;
-    char *line = NULL;
 
     va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
+    char *line = alloc_vprintf(format, arguments);
 
     va_end(arguments);
-    line = alloc_check(length < 0 ? NULL : line);
     bool ends_line = text_ends_with(format, "\n");
 
     if (ends_line)
-        line[length - 1] = '\0';
+        line[strlen(line) - 1] = '\0';
     text_put(out, line);
     if (ends_line)
         fputc('\n', out);

@@ -1,12 +1,13 @@
 /*
  * One trace in memory. Records refer to each other by index, with NO_INDEX for "none"; every
  * other index is in range, every enum is zero or in its list, and start_ns <= end_ns. Times are
- * the trace's own, and small enough that their sums and differences of a few cannot overflow.
+ * the trace's own, from 0 to MAX_TIME_NS, so that any two can be added or subtracted.
  * Numbers that the trace lacks are UNKNOWN, and texts NULL. For one thread.
  */
 #ifndef ANALYZER_MODEL_MODEL_H
 #define ANALYZER_MODEL_MODEL_H
 
+#include <sqlite3.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,6 +17,8 @@
 
 #define UNKNOWN (-1)
 #define MAX_DEVICES 256
+#define MAX_TIME_NS (INT64_MAX / 2)
+#define MAX_TEXT_BYTES 16384 /* longer names are cut */
 
 enum op_kind {
     OP_KERNEL,
@@ -58,7 +61,8 @@ struct call {
         uint32_t copy;   /* CALL_COPY: copy_calls; never NO_INDEX */
         uint32_t record; /* CALL_EVENT_WAIT and CALL_EVENT_SYNC: calls, the event's record */
     };
-    uint8_t kind; /* enum call_kind */
+    uint8_t kind;   /* enum call_kind */
+    uint8_t device; /* devices: that of its work or stream, or else its thread's latest */
     bool failed;
     bool filtered_out;
 };
@@ -90,8 +94,9 @@ struct process {
 };
 
 struct thread {
+    uint32_t unbound; /* threads: the holder of its process's ranges that belong to no one thread */
     uint32_t process; /* processes; never NO_INDEX */
-    int64_t id;       /* UNKNOWN for the ranges that belong to no one thread */
+    int64_t id;       /* UNKNOWN for such a holder */
 };
 
 struct device {
@@ -162,7 +167,7 @@ struct model {
     int64_t origin_ns;       /* the first call or op, before any filter; reports count from here */
     uint64_t invalid_rows;   /* left out for impossible times or sizes */
     char *filter;            /* in words, if one was applied */
-    struct symbols *symbols; /* private to sites.c */
+    struct symbols *symbols; /* private to symbols.c */
 
     struct op *ops; /* by device, then start */
     size_t op_count;
@@ -176,7 +181,7 @@ struct model {
     size_t process_count;
     struct thread *threads;
     size_t thread_count;
-    struct device *devices; /* by id */
+    struct device *devices; /* by id; at least one if there is a call or an op */
     size_t device_count;
     struct stream *streams;
     size_t stream_count;
@@ -194,7 +199,17 @@ struct model {
 
 /* Reads a trace of ours or of another tool. Returns NULL after reporting why it cannot. */
 struct model *model_load(const char *path);
+
+/* Reads only what sites.h needs, from an open trace. */
+struct model *model_load_stacks(sqlite3 *db, const char *path);
+
 void model_free(struct model *model);
+
+/* Sets each device's first_op and op_count from the ops, which are in order. */
+void model_index_ops(struct model *model);
+
+/* The thread's innermost NVTX range at that time, as an index into nvtx_ranges, or NO_INDEX. */
+uint32_t model_range_at(const struct model *model, uint32_t thread, int64_t time_ns);
 
 /* The innermost NVTX range around a call's start, as an index into strings, or NO_INDEX. */
 uint32_t model_range_name(const struct model *model, uint32_t call);

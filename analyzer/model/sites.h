@@ -20,7 +20,8 @@ char *site_describe(const struct site *site);
  * reporting a failure under the name `path`. */
 bool sites_fill_table(sqlite3 *db, const char *path);
 
-/* For model_free(). */
-void sites_free(struct model *model);
+/* A copy that outlives the model. Both take NULL. */
+struct site *site_copy(const struct site *site);
+void site_free(struct site *site);
 
 #endif

@@ -8,7 +8,7 @@
 
 /* Prints five lines on all the traces together: where the time went, the copies, what the shim
  * did, the costliest finding, and the command for the full report. A trace that cannot be read is
- * named on stderr. Returns false, with nothing written to `out`, if no trace holds a call or any
+ * named on stderr. Returns false, with nothing written to `out`, if no trace holds a copy or any
  * GPU work. */
 bool summary_print(FILE *out, char *const *paths, size_t path_count);
 

@@ -1,0 +1,155 @@
+#include "analyzer/model/filter.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/base/format.h"
+#include "analyzer/base/numbers.h"
+
+struct selection {
+    const struct filter *filter;
+    const struct model *model;
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t *match_end_ns; /* for each range: the latest end among it and its parents that match */
+};
+
+bool filter_is_set(const struct filter *filter)
+{
+    return filter->device_count || filter->stream_count || filter->from_ns || filter->to_ns ||
+           filter->range;
+}
+
+static bool is_listed(const int64_t *ids, size_t count, int64_t id)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] == id)
+            return true;
+    }
+    return count == 0;
+}
+
+static int64_t *match_ranges(const struct model *model, const char *pattern)
+{
+    int64_t *end_ns = alloc_zeroed(model->nvtx_range_count, sizeof *end_ns);
+    bool *matches = alloc_zeroed(model->string_count, sizeof *matches);
+
+    for (size_t i = 0; i < model->string_count; i++)
+        matches[i] =
+            strcmp(pattern, model->strings[i]) == 0 || fnmatch(pattern, model->strings[i], 0) == 0;
+    for (size_t i = 0; i < model->nvtx_range_count; i++) {
+        const struct nvtx_range *range = &model->nvtx_ranges[i];
+
+        end_ns[i] = max_ns(matches[range->name] ? range->end_ns : 0,
+                           range->parent == NO_INDEX ? 0 : end_ns[range->parent]);
+    }
+    free(matches);
+    return end_ns;
+}
+
+static bool is_in_range(const struct selection *selection, uint32_t thread, int64_t time_ns)
+{
+    uint32_t range = model_range_at(selection->model, thread, time_ns);
+
+    return range != NO_INDEX && selection->match_end_ns[range] > time_ns;
+}
+
+static bool call_is_in_range(const struct selection *selection, uint32_t call)
+{
+    if (!selection->filter->range)
+        return true;
+    if (call == NO_INDEX)
+        return false;
+    const struct call *made = &selection->model->calls[call];
+
+    return is_in_range(selection, made->thread, made->start_ns) ||
+           is_in_range(selection, selection->model->threads[made->thread].unbound, made->start_ns);
+}
+
+static bool keeps(const struct selection *selection, uint32_t device, uint32_t stream,
+                  int64_t start_ns, int64_t end_ns)
+{
+    const struct model *model = selection->model;
+    const struct filter *filter = selection->filter;
+
+    return !model->devices[device].filtered_out && start_ns < selection->to_ns &&
+           (end_ns > selection->from_ns || start_ns == selection->from_ns) &&
+           (stream == NO_INDEX ||
+            is_listed(filter->streams, filter->stream_count, model->streams[stream].id));
+}
+
+static void clip(const struct selection *selection, struct op *op)
+{
+    int64_t whole_ns = op->end_ns - op->start_ns;
+
+    op->start_ns = max_ns(op->start_ns, selection->from_ns);
+    op->end_ns = min_ns(op->end_ns, selection->to_ns);
+    if (op->kind != OP_KERNEL && op->end_ns - op->start_ns < whole_ns)
+        op->bytes = (uint64_t)scale_int((int64_t)op->bytes, op->end_ns - op->start_ns, whole_ns);
+}
+
+static void describe_ids(FILE *out, const char *what, const int64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%" PRId64, i ? "," : what, ids[i]);
+}
+
+static char *describe(const struct filter *filter)
+{
+    char *text = NULL;
+    size_t text_bytes = 0;
+    FILE *out = alloc_check(open_memstream(&text, &text_bytes));
+
+    describe_ids(out, ", device ", filter->devices, filter->device_count);
+    describe_ids(out, ", stream ", filter->streams, filter->stream_count);
+    if (filter->from_ns)
+        fprintf(out, ", from %s", format_ns(filter->from_ns).text);
+    if (filter->to_ns)
+        fprintf(out, ", to %s", format_ns(filter->to_ns).text);
+    if (filter->range)
+        fprintf(out, ", NVTX range '%s'", filter->range);
+    fclose(out);
+    text = alloc_check(text);
+    return memmove(text, text + strlen(", "), text_bytes - 1);
+}
+
+void filter_apply(const struct filter *filter, struct model *model)
+{
+    if (!filter_is_set(filter))
+        return;
+    struct selection selection = {
+        .filter = filter,
+        .model = model,
+        .from_ns = model->origin_ns + min_ns(filter->from_ns, MAX_TIME_NS),
+        .to_ns = filter->to_ns ? model->origin_ns + min_ns(filter->to_ns, MAX_TIME_NS) : INT64_MAX,
+        .match_end_ns = filter->range ? match_ranges(model, filter->range) : NULL,
+    };
+    size_t kept = 0;
+
+    for (size_t i = 0; i < model->device_count; i++)
+        model->devices[i].filtered_out =
+            !is_listed(filter->devices, filter->device_count, model->devices[i].id);
+    for (uint32_t i = 0; i < model->call_count; i++) {
+        struct call *call = &model->calls[i];
+
+        call->filtered_out =
+            !keeps(&selection, call->device, call->stream, call->start_ns, call->end_ns) ||
+            (filter->stream_count && call->stream == NO_INDEX) || !call_is_in_range(&selection, i);
+    }
+    for (size_t i = 0; i < model->op_count; i++) {
+        struct op op = model->ops[i];
+
+        if (keeps(&selection, op.device, op_stream(model, &op), op.start_ns, op.end_ns) &&
+            call_is_in_range(&selection, op.call)) {
+            clip(&selection, &op);
+            model->ops[kept++] = op;
+        }
+    }
+    model->op_count = kept;
+    model_index_ops(model);
+    model->filter = describe(filter);
+    free(selection.match_end_ns);
+}

@@ -1,0 +1,127 @@
+/* Runs the queries of read.sql and hands each row to its reader. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/base/database.h"
+#include "analyzer/base/diag.h"
+#include "analyzer/base/progress.h"
+#include "analyzer/model/loader.h"
+#include "analyzer/model/open.h"
+#include "analyzer/model/symbols.h"
+#include "schema/embed.h"
+
+EMBED_FILE(read_sql, "analyzer/model/read.sql");
+
+#define MAX_ROWS 2000000000 /* indices have 32 bits */
+#define LEAST_ROW_BYTES 4
+#define PROGRESS_ROWS 65536
+
+struct table {
+    const char *name;
+    void (*read)(struct loader *loader, sqlite3_stmt *row);
+};
+
+/* Each comes after those that it refers to. The first three describe the stacks. */
+static const struct table tables[] = {
+    {"modules", read_module},
+    {"stack_frames", read_frame},
+    {"call_sites", read_site},
+    {"strings", read_string},
+    {"processes", read_process},
+    {"devices", read_device},
+    {"streams", read_stream},
+    {"calls", read_call},
+    {"copy_calls", read_copy_call},
+    {"kernels", read_kernel},
+    {"copies", read_copy},
+    {"memsets", read_memset},
+    {"gaps", read_gap},
+    {"nvtx_ranges", read_nvtx_range},
+};
+#define STACK_TABLE_COUNT 3
+
+/* A damaged file can lead SQLite through the same pages again and again. */
+static int64_t most_rows(sqlite3 *db)
+{
+    int64_t rows = database_integer(db, "PRAGMA page_count") *
+                   database_integer(db, "PRAGMA page_size") / LEAST_ROW_BYTES;
+
+    return rows > 0 && rows < MAX_ROWS ? rows : MAX_ROWS;
+}
+
+static bool read_table(struct loader *loader, sqlite3 *db, const struct table *table,
+                       int64_t row_limit, int64_t *rows)
+{
+    const char *path = loader->model->path;
+    char *heading = alloc_printf("-- %s\n", table->name);
+    sqlite3_stmt *query = NULL;
+    int rc = sqlite3_prepare_v2(db, strstr(read_sql, heading), -1, &query, NULL);
+
+    while (query && (rc = sqlite3_step(query)) == SQLITE_ROW && *rows < row_limit) {
+        table->read(loader, query);
+        if (++*rows % PROGRESS_ROWS == 0)
+            progress_show("Reading records", (uint64_t)*rows, 0);
+    }
+    if (rc == SQLITE_ROW)
+        diag_error("%s is damaged, or holds over %d records; record a shorter trace", path,
+                   MAX_ROWS);
+    else if (rc != SQLITE_DONE)
+        database_report(db, path);
+    sqlite3_finalize(query);
+    free(heading);
+    return rc == SQLITE_DONE;
+}
+
+static void free_loader(struct loader *loader)
+{
+    struct idmap *maps[] = {
+        &loader->strings, &loader->processes,     &loader->threads,  &loader->devices,
+        &loader->streams, &loader->modules,       &loader->channels, &loader->stand_in_streams,
+        &loader->stacks,  &loader->event_records,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        idmap_free(maps[i]);
+}
+
+static struct model *load_tables(sqlite3 *db, const char *path, size_t table_count)
+{
+    struct loader loader = {.model = alloc_zeroed(1, sizeof *loader.model)};
+    int64_t row_limit = most_rows(db);
+    int64_t rows = 0;
+    bool is_read = true;
+
+    loader.model->path = alloc_string(path);
+    loader.model->symbols = symbols_create();
+    for (size_t i = 0; i < table_count && is_read; i++)
+        is_read = read_table(&loader, db, &tables[i], row_limit, &rows);
+    free(loader.call_ids);
+    if (is_read && loader.has_too_many_devices) {
+        diag_error("%s names more than %d devices; it is probably damaged, so record it again",
+                   path, MAX_DEVICES);
+        is_read = false;
+    }
+    if (is_read)
+        loader_finish(&loader);
+    free_loader(&loader);
+    if (is_read)
+        return loader.model;
+    model_free(loader.model);
+    return NULL;
+}
+
+struct model *model_load_stacks(sqlite3 *db, const char *path)
+{
+    return load_tables(db, path, STACK_TABLE_COUNT);
+}
+
+struct model *model_load(const char *path)
+{
+    sqlite3 *db = trace_open(path);
+    struct model *model = db ? load_tables(db, path, COUNT_OF(tables)) : NULL;
+
+    sqlite3_close(db);
+    progress_clear();
+    return model;
+}

@@ -1,0 +1,76 @@
+/* What the loader's files share: the maps from a trace's ids to the model's indices. */
+#ifndef ANALYZER_MODEL_LOADER_H
+#define ANALYZER_MODEL_LOADER_H
+
+#include "analyzer/model/model.h"
+
+/* Stands for NULL, and for any value that is no integer. */
+#define NO_VALUE INT64_MIN
+
+struct loader {
+    struct model *model;
+    struct idmap strings;
+    struct idmap processes;
+    struct idmap threads;
+    struct idmap devices;
+    struct idmap streams;
+    struct idmap stand_in_streams; /* by device */
+    struct idmap modules;
+    struct idmap stacks;
+    struct idmap channels;
+    struct idmap event_records; /* each event's latest */
+    int64_t *call_ids;          /* rising; one for each call */
+    size_t call_id_count;
+    size_t last_call_found;
+    bool has_too_many_devices;
+};
+
+/* Each takes one row of the query of that name in read.sql. */
+void read_string(struct loader *loader, sqlite3_stmt *row);
+void read_process(struct loader *loader, sqlite3_stmt *row);
+void read_device(struct loader *loader, sqlite3_stmt *row);
+void read_stream(struct loader *loader, sqlite3_stmt *row);
+void read_module(struct loader *loader, sqlite3_stmt *row);
+void read_frame(struct loader *loader, sqlite3_stmt *row);
+void read_site(struct loader *loader, sqlite3_stmt *row);
+void read_gap(struct loader *loader, sqlite3_stmt *row);
+void read_call(struct loader *loader, sqlite3_stmt *row);
+void read_copy_call(struct loader *loader, sqlite3_stmt *row);
+void read_kernel(struct loader *loader, sqlite3_stmt *row);
+void read_copy(struct loader *loader, sqlite3_stmt *row);
+void read_memset(struct loader *loader, sqlite3_stmt *row);
+void read_nvtx_range(struct loader *loader, sqlite3_stmt *row);
+
+/* Each gives the index for an id, and adds a stand-in if the trace never described it. */
+uint32_t loader_process(struct loader *loader, int64_t id);
+uint32_t loader_thread(struct loader *loader, int64_t process_id, int64_t id);
+uint32_t loader_device(struct loader *loader, int64_t id);
+uint32_t loader_stream(struct loader *loader, int64_t id);
+uint32_t loader_stand_in_stream(struct loader *loader, uint32_t device);
+
+/* Puts the records in order and fills in what follows from them. */
+void loader_finish(struct loader *loader);
+
+static inline int64_t column_value(sqlite3_stmt *row, int column)
+{
+    sqlite3_value *value = sqlite3_column_value(row, column);
+
+    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : NO_VALUE;
+}
+
+/* Zero for anything outside the list. */
+static inline uint8_t column_enum(sqlite3_stmt *row, int column, int count)
+{
+    int64_t value = column_value(row, column);
+
+    return value > 0 && value < count ? (uint8_t)value : 0;
+}
+
+static inline uint32_t column_index(sqlite3_stmt *row, int column, const struct idmap *map)
+{
+    int64_t id = column_value(row, column);
+
+    return id == NO_VALUE ? NO_INDEX : idmap_get(map, (uint64_t)id);
+}
+
+#endif

@@ -1,0 +1,106 @@
+#include "analyzer/model/model.h"
+
+#include <stdlib.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/model/sites.h"
+#include "analyzer/model/symbols.h"
+
+/* Bounds the look-up where ranges overlap without nesting. */
+#define MAX_RANGE_DEPTH 256
+
+void model_index_ops(struct model *model)
+{
+    size_t at = 0;
+
+    for (size_t i = 0; i < model->device_count; i++) {
+        model->devices[i].first_op = at;
+        while (at < model->op_count && model->ops[at].device == i)
+            at++;
+        model->devices[i].op_count = at - model->devices[i].first_op;
+    }
+}
+
+uint32_t model_range_at(const struct model *model, uint32_t thread, int64_t time_ns)
+{
+    const struct nvtx_range *ranges = model->nvtx_ranges;
+    size_t low = 0;
+    size_t high = model->nvtx_range_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (ranges[middle].thread < thread ||
+            (ranges[middle].thread == thread && ranges[middle].start_ns <= time_ns))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    uint32_t range = low > 0 && ranges[low - 1].thread == thread ? (uint32_t)(low - 1) : NO_INDEX;
+
+    for (int depth = 0; range != NO_INDEX && depth < MAX_RANGE_DEPTH; depth++) {
+        if (ranges[range].end_ns > time_ns)
+            return range;
+        range = ranges[range].parent;
+    }
+    return NO_INDEX;
+}
+
+uint32_t model_range_name(const struct model *model, uint32_t call)
+{
+    if (call == NO_INDEX || model->nvtx_range_count == 0)
+        return NO_INDEX;
+    const struct call *made = &model->calls[call];
+    uint32_t range = model_range_at(model, made->thread, made->start_ns);
+
+    if (range == NO_INDEX)
+        range = model_range_at(model, model->threads[made->thread].unbound, made->start_ns);
+    return range == NO_INDEX ? NO_INDEX : model->nvtx_ranges[range].name;
+}
+
+static void free_texts(struct model *model)
+{
+    for (size_t i = 0; i < model->process_count; i++) {
+        free(model->processes[i].source);
+        free(model->processes[i].host);
+        free(model->processes[i].program);
+        free(model->processes[i].command);
+        free(model->processes[i].mode);
+    }
+    for (size_t i = 0; i < model->device_count; i++) {
+        free(model->devices[i].uuid);
+        free(model->devices[i].name);
+    }
+    for (size_t i = 0; i < model->module_count; i++) {
+        free(model->modules[i].path);
+        free(model->modules[i].build_id);
+    }
+    free_strings(model->strings, model->string_count);
+    for (size_t i = 0; i < model->gap_count; i++)
+        free(model->gaps[i].detail);
+    free(model->path);
+    free(model->filter);
+}
+
+void model_free(struct model *model)
+{
+    if (!model)
+        return;
+    for (size_t i = 0; i < model->stack_count; i++)
+        site_free(model->stacks[i].site);
+    symbols_free(model->symbols);
+    free_texts(model);
+    free(model->ops);
+    free(model->calls);
+    free(model->copy_calls);
+    free(model->nvtx_ranges);
+    free(model->processes);
+    free(model->threads);
+    free(model->devices);
+    free(model->streams);
+    free(model->modules);
+    free(model->frames);
+    free(model->stacks);
+    free(model->gaps);
+    free(model);
+}

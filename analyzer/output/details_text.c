@@ -1,0 +1,216 @@
+/* What follows the report's first screen. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analyzer/base/alloc.h"
+#include "analyzer/base/format.h"
+#include "analyzer/model/sites.h"
+#include "analyzer/output/phrases.h"
+#include "analyzer/output/report_text.h"
+
+static void print_culprit(const struct screen *screen, const struct model *model,
+                          const struct culprit *culprit)
+{
+    char *place = phrase_place(culprit->api, culprit->site, culprit->range);
+    char *lead = alloc_printf("     %8s  ", culprit->ns ? format_ns(culprit->ns).text : "");
+    char *text = alloc_printf(
+        "%s: %s%s%s%s%s, worst at %s", place ? place : "no recorded call",
+        format_count(culprit->count).text, culprit->direction ? " " : " calls",
+        culprit->direction ? direction_name(culprit->direction) : "", culprit->bytes ? " of " : "",
+        culprit->bytes ? format_bytes(culprit->bytes).text : "",
+        format_ns(culprit->worst.when.start_ns - model->origin_ns).text);
+
+    screen_paragraph(screen, STYLE_COPY, lead, text);
+    free(text);
+    free(lead);
+    free(place);
+}
+
+static void print_findings(const struct screen *screen, const struct report *report)
+{
+    if (report->finding_count > 0)
+        screen_heading(screen, "All findings, with their call sites and fixes");
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct finding *finding = &report->findings[i];
+        char *title = phrase_title(report, finding);
+
+        if (i > 0)
+            fputc('\n', screen->out);
+        phrase_print_finding(screen, i + 1, finding->stake_ns, title, NULL);
+        for (size_t j = 0; j < finding->culprit_count; j++)
+            print_culprit(screen, report->model, &finding->culprits[j]);
+        screen_paragraph(screen, STYLE_PLAIN, "          fix  ", finding->fix);
+        free(title);
+    }
+}
+
+static void print_causes(const struct screen *screen, const struct device_report *device,
+                         int64_t id)
+{
+    int64_t exposed_ns = overlap_copy_only_ns(&device->overlap);
+    struct table table = {.alignments = "rrl"};
+    bool is_listed[CAUSE_COUNT] = {0};
+
+    if (exposed_ns == 0)
+        return;
+    screen_heading(screen, "Device %" PRId64 ": why %s of copies ran with no kernel", id,
+                   format_ns(exposed_ns).text);
+    table_header(&table, "time|share|cause");
+    for (;;) {
+        int most = -1;
+
+        for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+            if (!is_listed[cause] &&
+                device->exposed_ns[cause] > (most < 0 ? 0 : device->exposed_ns[most]))
+                most = cause;
+        }
+        if (most < 0)
+            break;
+        is_listed[most] = true;
+        table_cell(&table, "%s", format_ns(device->exposed_ns[most]).text);
+        table_cell(&table, "%s", format_share(share_of(device->exposed_ns[most], exposed_ns)).text);
+        table_cell(&table, "%s", cause_meaning((enum cause)most));
+    }
+    table_print(&table, screen, 2);
+}
+
+static void print_copy(const struct screen *screen, const struct model *model, const char *lead,
+                       const struct op *copy)
+{
+    const struct call *call = copy->call == NO_INDEX ? NULL : &model->calls[copy->call];
+    char *place = phrase_place(NULL, call ? site_of_stack(model, call->stack) : NULL,
+                               model_string(model, model_range_name(model, copy->call)));
+    char *text = alloc_printf(
+        "%s %s on stream %" PRId64 "%s%s", format_bytes(copy_whole_bytes(model, copy)).text,
+        direction_name(copy->direction), model->streams[op_stream(model, copy)].id,
+        place ? ", from " : "", place ? place : "");
+
+    screen_paragraph(screen, STYLE_PLAIN, lead, text);
+    free(text);
+    free(place);
+}
+
+static void print_blockings(const struct screen *screen, const struct model *model,
+                            const struct device_report *device, int64_t id)
+{
+    if (device->blocking_count > 0)
+        screen_heading(screen, "Device %" PRId64 ": copies that waited for another's engine", id);
+    for (size_t i = 0; i < device->blocking_count; i++) {
+        const struct blocking *blocking = &device->blockings[i];
+
+        screen_print(screen, STYLE_PLAIN, "  %s in %s %s; the longest, %s until %s:\n",
+                     format_ns(blocking->waited_ns).text, format_count(blocking->count).text,
+                     plural(blocking->count, "wait", "waits"), format_ns(blocking->longest_ns).text,
+                     format_ns(blocking->waiter->start_ns - model->origin_ns).text);
+        print_copy(screen, model, "           ", blocking->waiter);
+        print_copy(screen, model, "    behind ", blocking->blocker);
+    }
+}
+
+static void print_bandwidth(const struct screen *screen, const struct device_report *device,
+                            int64_t id)
+{
+    struct table table = {.alignments = "llrrrrr"};
+
+    screen_heading(screen, "Device %" PRId64 ": bandwidth by direction", id);
+    table_header(&table, "direction|host memory|copies|bytes|busy|while busy|with host time");
+    for (int direction = 0; direction < direction_count; direction++) {
+        for (enum path path = 0; path < PATH_COUNT; path++) {
+            const struct flow *flow = &device->traffic.flows[direction][path];
+            int64_t busy_ns = flow->busy.total_ns;
+
+            if (flow->copies == 0 && flow->bytes == 0)
+                continue;
+            table_cell(&table, "%s", direction_name(direction));
+            table_cell(&table, "%s", path == PATH_OTHER ? "-" : path_name(path));
+            table_cell(&table, "%s", format_count(flow->copies).text);
+            table_cell(&table, "%s", format_bytes(flow->bytes).text);
+            table_cell(&table, "%s", format_ns(busy_ns).text);
+            table_cell(&table, "%s", format_rate(flow->bytes, busy_ns).text);
+            table_cell(
+                &table, "%s",
+                format_rate(flow->bytes, busy_ns + device->idle_in_calls_ns[direction][path]).text);
+        }
+    }
+    table_print(&table, screen, 2);
+}
+
+static void print_lanes(const struct screen *screen, const struct device_report *device, int64_t id)
+{
+    const struct engines *engines = &device->engines;
+    struct table table = {.alignments = "lrrrrrrr"};
+    const int64_t *in_flight_ns = engines->in_flight_ns;
+
+    screen_heading(screen, "Device %" PRId64 ": inferred lanes, by size of transfer", id);
+    table_cell(&table, "lane");
+    for (size_t i = 0; i + 1 < SIZE_CLASSES; i++)
+        table_cell(&table, "< %s", format_bytes(size_class_limits[i]).text);
+    table_header(&table, "larger|channels|two at once");
+    for (size_t i = 0; i < engines->lane_count; i++) {
+        const struct lane *lane = &engines->lanes[i];
+
+        table_cell(&table, "%s", lane->name);
+        for (size_t size = 0; size < SIZE_CLASSES; size++)
+            table_cell(&table, "%s", format_count(lane->sizes[size]).text);
+        table_cell(&table, "%s", lane->channels ? format_count(lane->channels).text : "n/a");
+        table_cell(&table, "%s", format_ns(lane->concurrent_ns).text);
+    }
+    table_print(&table, screen, 2);
+    screen_print(screen, STYLE_PLAIN,
+                 "  Copies in flight: none for %s, one %s, two %s, more %s; both directions %s\n",
+                 format_ns(in_flight_ns[0]).text, format_ns(in_flight_ns[1]).text,
+                 format_ns(in_flight_ns[2]).text, format_ns(in_flight_ns[3]).text,
+                 format_ns(engines->both_directions_ns).text);
+    if (engines->lanes_agree)
+        screen_print(screen, STYLE_PLAIN,
+                     "  The lanes agree with the concurrency seen: at most %u on engines at once\n",
+                     engines->most_seen);
+    else
+        screen_paragraph(screen, STYLE_WARNING, "  ",
+                         "A lane ran two copies at once, so it stands for more than one engine, or "
+                         "its copies took turns in slices");
+}
+
+static void add_side_row(struct table *table, const char *name, const struct side_work *side)
+{
+    if (side->count == 0)
+        return;
+    table_cell(table, "%s", name);
+    table_cell(table, "%s", format_count(side->count).text);
+    table_cell(table, "%s", format_bytes(side->bytes).text);
+    table_cell(table, "%s", format_ns(side->busy.total_ns).text);
+}
+
+static void print_sides(const struct screen *screen, const struct side_figures *sides, int64_t id)
+{
+    struct table table = {.alignments = "lrrr"};
+
+    if (sides->memsets.count + sides->overhead.count + sides->migrations.count == 0)
+        return;
+    screen_heading(screen, "Device %" PRId64 ": work that counts as neither copy nor compute", id);
+    table_header(&table, "work|count|bytes|busy");
+    add_side_row(&table, "memsets", &sides->memsets);
+    add_side_row(&table, "the shim's own copies", &sides->overhead);
+    add_side_row(&table, "unified-memory migration", &sides->migrations);
+    table_print(&table, screen, 2);
+}
+
+void report_print_details(const struct screen *screen, const struct report *report)
+{
+    print_findings(screen, report);
+    for (size_t i = 0; i < report->device_count; i++) {
+        const struct device_report *device = &report->devices[i];
+        int64_t id = report->model->devices[device->device].id;
+        char *heading = alloc_printf("Device %" PRId64 ": what the shim did with each copy", id);
+
+        print_causes(screen, device, id);
+        print_blockings(screen, report->model, device, id);
+        phrase_print_actions(screen, heading, device->traffic.actions);
+        if (device->overlap.copies > 0) {
+            print_bandwidth(screen, device, id);
+            print_lanes(screen, device, id);
+        }
+        print_sides(screen, &device->sides, id);
+        free(heading);
+    }
+}

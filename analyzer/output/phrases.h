@@ -1,0 +1,32 @@
+/* Pieces of text that the reports on one trace and on a job share. Strings are to be freed. */
+#ifndef ANALYZER_OUTPUT_PHRASES_H
+#define ANALYZER_OUTPUT_PHRASES_H
+
+#include "analyzer/analysis/report.h"
+#include "analyzer/output/screen.h"
+
+/* "12.3 ms on the GPU: 40.0% compute only, ..." */
+char *phrase_time_split(const struct overlap *overlap);
+
+/* A site with its function cut to a length that suits a line. NULL for NULL. */
+char *phrase_site(const struct site *site);
+
+/* "main at app.cu:42, cudaMemcpy, in range 'step'", from whichever parts are not NULL; NULL if
+ * none is. */
+char *phrase_place(const char *api, const struct site *site, const char *range);
+
+/* A finding's title, with its device if the report has several. */
+char *phrase_title(const struct report *report, const struct finding *finding);
+
+/* Prints a finding's first lines: number, stake, title and place. `place` may be NULL. */
+void phrase_print_finding(const struct screen *screen, size_t number, int64_t stake_ns,
+                          const char *title, const char *place);
+
+/* Prints the table of what the shim did, if it saw any copy. */
+void phrase_print_actions(const struct screen *screen, const char *heading,
+                          const struct action_total actions[action_count][reason_count]);
+
+/* What a finding's further lines are indented by. */
+#define FINDING_INDENT "               "
+
+#endif
