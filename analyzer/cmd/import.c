@@ -13,6 +13,10 @@
 #include "analyzer/model/open.h"
 #include "analyzer/model/sites.h"
 
+enum {
+    KEY_FORCE = 256
+};
+
 struct request {
     const char *output;
     bool force;
@@ -20,7 +24,7 @@ struct request {
 
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0, "where to write (default: the input's name with .db, here)", 0},
-    {"force", 'f', NULL, 0, "replace the output if it exists", 0},
+    {"force", KEY_FORCE, NULL, 0, "replace the output if it exists", 0},
     {0},
 };
 
