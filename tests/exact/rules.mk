@@ -7,5 +7,14 @@ $(EXACT_DIR)/copy_loop: $(BUILD)/obj/tests/exact/copy_loop.o $(GPU_SUPPORT)
 	$(call say,LINK)
 	$(Q)$(LINK) $^ -ldl -o $@
 
-TEST_PROGRAMS     += $(EXACT_DIR)/copy_loop
-GPU_TEST_PROGRAMS += $(EXACT_DIR)/copy_loop
+$(EXACT_DIR)/scenarios: $(call objects,$(wildcard tests/exact/scenarios/*.c)) $(GPU_SUPPORT)
+	$(call say,LINK)
+	$(Q)$(LINK) $^ -ldl -o $@
+
+$(EXACT_DIR)/fail_resource.so: $(BUILD)/obj/tests/exact/fail_resource.o
+	$(call say,LINK)
+	$(Q)$(LINK) -shared $^ -ldl -o $@
+
+TSAN_PROGRAMS     += lib/libslipstream.so tests/sim/libcupti.so tests/exact/scenarios
+TEST_PROGRAMS     += $(EXACT_DIR)/copy_loop $(EXACT_DIR)/scenarios $(EXACT_DIR)/fail_resource.so
+GPU_TEST_PROGRAMS += $(EXACT_DIR)/copy_loop $(EXACT_DIR)/scenarios

@@ -118,6 +118,10 @@ CUresult entry_begin(struct visit *visit)
 
 CUresult entry_end(struct visit *visit, CUresult result)
 {
+    /* Polls that find nothing are left out of the count, or it would depend on timing. */
+    if (result == CUDA_ERROR_NOT_READY && !settings.fail_name &&
+        failable_calls < settings.fail_call)
+        failable_calls--;
     pthread_mutex_unlock(&sim_lock);
     if (settings.log && result != CUDA_ERROR_NOT_READY)
         fprintf(stderr, "sim: %s = %d\n", visit->entry->symbol, result);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -90,6 +91,33 @@ CUresult gpu_launch(const struct gpu *gpu, enum kernel kernel, CUstream stream,
     unsigned blocks = kernel == KERNEL_IDLE ? 1 : 32;
     return cu.LaunchKernel(gpu->kernels[kernel], blocks, 1, 1, 256, 1, 1, 0, stream,
                            (void *[]){&args}, NULL);
+}
+
+CUDA_MEMCPY2D flatten_copy(const CUDA_MEMCPY3D *copy)
+{
+    return (CUDA_MEMCPY2D){
+        .srcXInBytes = copy->srcXInBytes,
+        .srcY = copy->srcY,
+        .srcMemoryType = copy->srcMemoryType,
+        .srcHost = copy->srcHost,
+        .srcDevice = copy->srcDevice,
+        .srcPitch = copy->srcPitch,
+        .dstXInBytes = copy->dstXInBytes,
+        .dstY = copy->dstY,
+        .dstMemoryType = copy->dstMemoryType,
+        .dstHost = copy->dstHost,
+        .dstDevice = copy->dstDevice,
+        .dstPitch = copy->dstPitch,
+        .WidthInBytes = copy->WidthInBytes,
+        .Height = copy->Height,
+    };
+}
+
+uint8_t *map_pages(size_t bytes)
+{
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(start != MAP_FAILED);
+    return start;
 }
 
 void sleep_ns(uint64_t duration_ns)

@@ -100,6 +100,10 @@ void gpu_load(struct gpu *gpu);
 CUresult gpu_launch(const struct gpu *gpu, enum kernel kernel, CUstream stream,
                     struct kernel_args args);
 
+/* The first slice of a 3D copy that starts at z = 0. */
+CUDA_MEMCPY2D flatten_copy(const CUDA_MEMCPY3D *copy);
+
+uint8_t *map_pages(size_t bytes);
 void sleep_ns(uint64_t duration_ns);
 
 #endif

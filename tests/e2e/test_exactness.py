@@ -1,0 +1,126 @@
+"""No correct program can tell that the shim is there: the scenarios, on the simulated driver."""
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support import exactness
+from tests.support.exactness import AHEAD, REWRITE_ALL, SCENARIOS, TIGHT
+from tests.support.harness import Case, environment, query
+
+# The simulated device's memory is the host's, and this one would take 8 GiB of it.
+GPU_ONLY = {"copy_is_larger_than_4_gib"}
+
+
+class Scenarios(Case):
+    def check(self, name):
+        def start(shim, seed, **variables):
+            return pool.submit(lambda: exactness.run(
+                [name], shim, True, SIM_SEED=exactness.first_seed() + seed, **variables)[name])
+
+        with ThreadPoolExecutor() as pool:
+            runs = {"bare": start(False, 0, SCENARIO_SLOW_MS=5),
+                    "exact": start(True, 0),
+                    "tight": start(True, 1, SCENARIO_SLOW_MS=10, **TIGHT),
+                    "ahead": start(True, 2, **AHEAD)}
+        exactness.check(self, name, {label: run.result() for label, run in runs.items()}, sim=True)
+
+
+exactness.add_tests(Scenarios, exactness.scenarios().keys() - GPU_ONLY)
+
+
+class Traced(Case):
+    """What a scenario leaves in the trace and on stderr."""
+
+    def scenario(self, name, preexec_fn=None, **variables):
+        env = environment(shim=True, sim=True, **{**REWRITE_ALL, **variables})
+        return self.execute(SCENARIOS, name, env=env, preexec_fn=preexec_fn)
+
+    def rows(self, sql):
+        return [row for trace in sorted(self.dir.glob("*.db")) for row in query(trace, sql)]
+
+    def paths(self):
+        return [row[3] for row in exactness.copies_in(self.dir)]
+
+    def gaps(self):
+        return dict(self.rows("SELECT name, since_ns FROM gaps "
+                              "JOIN enum_values ON enum = 'gap' AND value = kind"))
+
+    def assert_warned_once(self, done):
+        self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
+
+    def test_landing_memory_is_capped(self):
+        self.scenario("upload_larger_than_the_landing_memory", SLIPSTREAM_LANDING_MEMORY="8M",
+                      SCENARIO_SLOW_MS=1000)
+        self.assertEqual(self.rows("SELECT max(landed_bytes) FROM copy_calls"), [(8 << 20,)])
+
+    def test_without_pinned_memory_copies_pass_and_it_says_so_once(self):
+        self.assert_warned_once(self.scenario("round_trips", SIM_FAIL_NAME="cuMemHostRegister_v2"))
+        self.assertEqual(self.paths(), ["passed/no_resources"] * 6)
+
+    def test_without_streams_copies_pass_and_it_says_so_once(self):
+        self.assert_warned_once(self.scenario("round_trips", SIM_FAIL_NAME="cuStreamCreate"))
+        self.assertEqual(self.paths(), ["passed/no_resources"] * 6)
+
+    def test_without_device_memory_copies_are_staged_and_it_says_so_once(self):
+        self.assert_warned_once(
+            self.scenario("round_trips", SIM_FAIL_NAME="cuMemCreate", SCENARIO_SLOW_MS=400))
+        self.assertIn("staged/no_landing_memory", self.paths())
+        self.assertEqual([path.split("/")[0] for path in self.paths()], ["staged"] * 6)
+
+    def test_forked_children_add_no_rows_and_no_trace(self):
+        self.scenario("fork_while_a_thread_copies")
+        self.assertEqual(self.rows("SELECT clean_exit FROM processes"), [(1,)])
+        self.assertEqual(self.rows("SELECT count(*) FROM kernels"), [(2,)])
+        self.assertEqual(self.rows("PRAGMA integrity_check"), [("ok",)])
+
+    def test_child_that_starts_cuda_has_its_own_trace(self):
+        self.scenario("fork_before_cuda_starts")
+        self.assertEqual(self.rows("SELECT count(*) FROM copy_calls"), [(2,), (2,)])
+
+    def test_trace_keeps_what_it_had_when_another_profiler_starts(self):
+        self.scenario("other_profiler_starts_later")
+        (kernels, last_end_ns), = self.rows("SELECT count(*), max(end_ns) FROM kernels")
+        self.assertEqual(kernels, 1)
+        self.assertGreaterEqual(self.gaps()["other_profiler"], last_end_ns)
+        self.assertEqual(len(self.paths()), 8)
+
+    def test_trace_says_that_another_profiler_came_first(self):
+        self.scenario("other_profiler_starts_first")
+        self.assertIn("other_profiler", self.gaps())
+        self.assertEqual(self.rows("SELECT count(*) FROM kernels"), [(0,)])
+
+    def shim_threads(self, **options):
+        done = self.scenario("shim_installs_no_handlers_and_its_threads_block_signals",
+                             SLIPSTREAM_TRACE="off", **options)
+        return int(done.stdout.split("threads ")[1].split()[0])
+
+    def test_workers_fit_the_affinity_and_the_ranks_on_the_node(self):
+        cores = os.sched_getaffinity(0)
+        alone = self.shim_threads(SLIPSTREAM_THREADS=1)
+        self.assertEqual(self.shim_threads(SLIPSTREAM_THREADS=3), alone + 2)
+        self.assertEqual(self.shim_threads(
+            SLIPSTREAM_THREADS="auto", preexec_fn=lambda: os.sched_setaffinity(0, [min(cores)])),
+            alone)
+        self.assertEqual(self.shim_threads(SLIPSTREAM_THREADS="auto", LOCAL_WORLD_SIZE=len(cores)),
+                         alone)
+
+    def test_verify_is_silent_when_all_is_well(self):
+        self.assertEqual(self.scenario("round_trips", SLIPSTREAM_VERIFY="on").stderr, "")
+        self.assertEqual({path.split("/")[0] for path in self.paths()} - {"landed"}, {"staged"})
+        self.assertGreater(self.rows("SELECT count(*) FROM copies JOIN enum_values "
+                                     "ON enum = 'role' AND value = role AND name = 'verify'"),
+                           [(0,)])
+
+    def test_verify_catches_and_mends_a_corrupt_dma(self):
+        """The scenario checks its bytes, so without the mending it fails."""
+        env = environment(shim=True, sim=True, SIM_CORRUPT_DMA=1, SLIPSTREAM_TRACE="off",
+                          **REWRITE_ALL)
+        self.execute(SCENARIOS, "every_path_once", env=env, status=1)
+        for dma in range(1, 1000):
+            done = self.scenario("every_path_once", SLIPSTREAM_VERIFY="on", SIM_CORRUPT_DMA=dma,
+                                 SCENARIO_SLOW_MS=2)
+            if "corrupted a DMA" not in done.stderr:
+                break
+            self.assertGreater(len(done.stderr.splitlines()), 1, f"DMA {dma}: no warning")
+        self.assertGreater(dma, 4)
+        failed = {row[0] for row in exactness.copies_in(self.dir) if "verify_failed" in row[3]}
+        self.assertEqual(failed, {"h2d", "d2h"})

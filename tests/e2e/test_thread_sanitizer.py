@@ -1,0 +1,31 @@
+"""ThreadSanitizer finds no race in the shim. The simulator's DMAs are instrumented too, so a ring
+slot that is refilled while a DMA may read it counts as one."""
+from tests.support import exactness
+from tests.support.exactness import REWRITE_ALL
+from tests.support.harness import BUILD, Case, environment
+
+TSAN = BUILD / "tsan"
+
+
+class ThreadSanitizer(Case):
+    def run_clean(self, program, *arguments, **variables):
+        env = environment(LD_PRELOAD=TSAN / "lib/libslipstream.so",
+                          LD_LIBRARY_PATH=TSAN / "tests/sim", TSAN_OPTIONS="halt_on_error=1",
+                          **REWRITE_ALL, **variables)
+        done = self.execute(TSAN / program, *arguments, env=env, timeout=300)
+        self.assertNotIn("ThreadSanitizer", done.stderr)
+        paths = [row[3] for row in exactness.copies_in(self.dir)]
+        self.assertGreater(sum(not path.startswith("passed") for path in paths), 20)
+
+    def test_generated_programs(self):
+        self.run_clean("tests/differential/differential", 0, 40, 400, "full",
+                       SLIPSTREAM_PINNED_MEMORY="256K")
+
+    def test_generated_programs_with_room_for_several_copies(self):
+        self.run_clean("tests/differential/differential", 100, 24, 640, "plain",
+                       SLIPSTREAM_PINNED_MEMORY="8M")
+
+    def test_threads_captures_and_contexts(self):
+        self.run_clean("tests/exact/scenarios", "many_threads_copy_at_once",
+                       "captures_begin_while_another_thread_copies", "two_contexts_share_a_device",
+                       SCENARIO_SLOW_MS=5)

@@ -1,0 +1,66 @@
+"""No correct program can tell that the shim is there: the scenarios, on a GPU."""
+import functools
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support import exactness
+from tests.support.exactness import AHEAD, SETTINGS, TIGHT
+from tests.support.harness import GpuCase
+
+SIMULATOR_ONLY = {
+    "coherent_system_is_left_alone",
+    "errno_is_kept",
+    "external_semaphore_covers_a_write_of_the_source",
+    "more_threads_wait_than_there_are_staging_buffers",
+}
+# Other processes would take the memory that it counts on.
+ALONE = "program_wants_all_device_memory"
+HUGE = "copy_is_larger_than_4_gib"
+VARIANTS = {"bare": {}, "exact": {}, "tight": TIGHT, "ahead": AHEAD}
+NAMES = sorted(exactness.scenarios().keys() - SIMULATOR_ONLY)
+
+
+def chosen():
+    """The runner's words pick tests; there is no need to run the other scenarios."""
+    words = [word for word in sys.argv[1:] if any(word in name for name in NAMES)]
+    return [name for name in NAMES if not words or any(word in name for word in words)]
+
+
+def run_variant(names, label):
+    return label, exactness.run(names, label != "bare", False, **VARIANTS[label])
+
+
+def run_all(names):
+    """Starting CUDA takes a second, so scenarios share processes, and those run side by side."""
+    single = [name for name in names if name != ALONE
+              and (exactness.scenarios()[name] or name in SETTINGS or name == HUGE)]
+    shared = [name for name in names if name not in single and name != ALONE]
+    # Pinned memory anywhere in a process would keep these from running ahead.
+    ahead = [name for name in shared if name.startswith("ahead_")]
+    others = [name for name in shared if name not in ahead]
+    jobs = [(group, label) for group in (ahead, others[::2], others[1::2]) if group
+            for label in VARIANTS]
+    jobs += [([name], label) for name in single for label in ("bare", "exact", "ahead")]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda job: run_variant(*job), jobs))
+    if ALONE in names:
+        results += [run_variant([ALONE], label) for label in ("bare", "exact")]
+    outcomes = {name: {} for name in names}
+    for label, by_name in results:
+        for name, outcome in by_name.items():
+            outcomes[name][label] = outcome
+    return outcomes
+
+
+@functools.cache
+def chosen_outcomes():
+    return run_all(chosen())
+
+
+class Scenarios(GpuCase):
+    def check(self, name):
+        outcomes = chosen_outcomes().get(name) or run_all([name])[name]
+        exactness.check(self, name, outcomes, sim=False)
+
+
+exactness.add_tests(Scenarios, NAMES)

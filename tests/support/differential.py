@@ -1,0 +1,108 @@
+"""Runs generated programs with and without the shim, and compares them."""
+import collections
+import dataclasses
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.exactness import REWRITE_ALL, copies_in, first_seed
+from tests.support.harness import BUILD, environment
+
+DIFFERENTIAL = BUILD / "tests/differential/differential"
+
+
+@dataclasses.dataclass
+class Batch:
+    """Programs that share a process. `plain` ones have nothing that would stop run-ahead."""
+    first: int
+    count: int
+    buffer_kib: int
+    kind: str
+    settings: dict
+
+    def arguments(self):
+        return [str(word) for word in (self.first, self.count, self.buffer_kib, self.kind)]
+
+
+def batches(small_count, large_count):
+    """Four batches. Small buffers meet a ring as small; large ones cross the 2 MiB up to which an
+    asynchronous upload must not wait."""
+    small = {"SLIPSTREAM_PINNED_MEMORY": "256K"}
+    large = {"SLIPSTREAM_PINNED_MEMORY": "16M", "SLIPSTREAM_LANDING_MEMORY": "4M"}
+    result, first = [], (first_seed() - 1) * 100000
+    for count, kib, settings in (small_count, 640, small), (large_count, 6000, large):
+        for kind, share in ("full", count * 3 // 5), ("plain", count - count * 3 // 5):
+            result.append(Batch(first, share, kib, kind, settings))
+            first += share
+    return result
+
+
+def run(batch, sim, mode):
+    """`mode` is the shim's, or None for the bare driver."""
+    settings = {**REWRITE_ALL, **batch.settings, "SLIPSTREAM_MODE": mode} if mode else {}
+    if sim:
+        settings["SIM_SEED"] = batch.first + len(mode or "")
+    with tempfile.TemporaryDirectory(prefix="slipstream test ") as folder:
+        done = subprocess.run([DIFFERENTIAL, *batch.arguments()], cwd=folder, text=True,
+                              env=environment(shim=bool(mode), sim=sim, **settings),
+                              capture_output=True, errors="replace", timeout=900)
+        done.paths = collections.Counter(row[3] for row in copies_in(folder))
+    done.repeat = " ".join([f"{name}={value}" for name, value in settings.items()]
+                           + ["differential", *batch.arguments()])
+    return done
+
+
+def run_all(plan, sim, mode, at_once):
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(lambda batch: run(batch, sim, mode), plan))
+
+
+def check_right(case, batch, done):
+    lines = done.stdout.splitlines()
+    seeds = [line.split()[0] for line in lines if not line.endswith(" right")]
+    if done.returncode != 0 or seeds or len(lines) != batch.count:
+        case.fail(f"{len(seeds)} programs failed, with seeds {seeds[:20]}; exit status "
+                  f"{done.returncode}\n{done.repeat}\n{done.stderr[-6000:]}")
+
+
+def check_agreement(case, plan, bare_runs, shim_runs):
+    """Returns how many copies took each action."""
+    actions = collections.Counter()
+    for batch, bare, under_shim in zip(plan, bare_runs, shim_runs):
+        with case.subTest(under_shim.repeat):
+            check_right(case, batch, under_shim)
+            differing = [ours.split()[0] for ours, theirs in
+                         zip(under_shim.stdout.splitlines(), bare.stdout.splitlines())
+                         if ours != theirs]
+            case.assertFalse(differing[:20], "these seeds differ from the bare driver")
+        for path, count in under_shim.paths.items():
+            actions[path.split("/")[0]] += count
+    programs = sum(batch.count for batch in plan)
+    print(f"{programs} generated programs, copies by action: {dict(actions)}")
+    case.assertGreater(actions["staged"] + actions["deferred"], 3 * programs)
+    case.assertGreater(actions["landed"] + actions["deferred"], programs // 50)
+    return actions
+
+
+class Tests:
+    """For a test case that sets `plan`, `sim` and `at_once`."""
+    bare = None
+
+    def bare_runs(self):
+        type(self).bare = self.bare or run_all(self.plan, self.sim, None, self.at_once)
+        return self.bare
+
+    def compare(self, mode):
+        return check_agreement(self, self.plan, self.bare_runs(),
+                               run_all(self.plan, self.sim, mode, self.at_once))
+
+    def test_bare_driver_matches_the_model(self):
+        for batch, done in zip(self.plan, self.bare_runs()):
+            with self.subTest(done.repeat):
+                check_right(self, batch, done)
+
+    def test_exact_mode_matches_the_bare_driver(self):
+        self.assertEqual(self.compare("exact")["deferred"], 0)
+
+    def test_ahead_mode_matches_the_bare_driver(self):
+        self.compare("ahead")

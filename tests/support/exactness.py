@@ -1,0 +1,157 @@
+"""Runs the scenarios of tests/exact/scenarios with and without the shim, and judges them."""
+import ctypes
+import dataclasses
+import functools
+import os
+import platform
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.harness import BUILD, environment, query
+
+SCENARIOS = BUILD / "tests/exact/scenarios"
+REWRITE_ALL = {"SLIPSTREAM_WARM_UP": 0, "SLIPSTREAM_MIN_SIZE": 1, "SLIPSTREAM_THREADS": 3}
+# Every copy of a few MiB wraps this ring many times and outgrows this landing memory.
+TIGHT = {"SLIPSTREAM_PINNED_MEMORY": "256K", "SLIPSTREAM_LANDING_MEMORY": "2M"}
+AHEAD = {"SLIPSTREAM_MODE": "ahead"}
+
+PAGEABLE_MEMORY_ACCESS, USES_HOST_PAGE_TABLES = 88, 100  # CUdevice_attribute
+SETTINGS = {
+    "upload_larger_than_the_landing_memory": {"SLIPSTREAM_LANDING_MEMORY": "8M"},
+    "thread_that_a_kernel_waits_for_writes_the_source": {"SLIPSTREAM_EARLY_READ": "off"},
+    "kernel_writes_the_pageable_source": {"SIM_ATTRIBUTES": f"{PAGEABLE_MEMORY_ACCESS}=1"},
+    "coherent_system_is_left_alone": {
+        "SIM_ATTRIBUTES": f"{PAGEABLE_MEMORY_ACCESS}=1,{USES_HOST_PAGE_TABLES}=1"},
+    "program_wants_all_device_memory": {"SIM_MEMORY_MIB": 4096},
+    "two_devices": {"SIM_DEVICES": 2},
+}
+
+COPIES = """
+    SELECT d.name, host_address, bytes, a.name || coalesce('/' || r.name, '')
+    FROM copy_calls
+    LEFT JOIN enum_values d ON d.enum = 'direction' AND d.value = direction
+    LEFT JOIN enum_values a ON a.enum = 'action' AND a.value = action
+    LEFT JOIN enum_values r ON r.enum = 'reason' AND r.value = reason
+"""
+
+
+@functools.cache
+def scenarios():
+    """Each scenario's name, and whether it needs a process of its own."""
+    listing = subprocess.run([SCENARIOS], capture_output=True, text=True, check=True).stdout
+    return {name: start == "cold" for name, start in map(str.split, listing.splitlines())}
+
+
+def copies_in(folder):
+    return [row for trace in sorted(Path(folder).glob("*.db")) for row in query(trace, COPIES)]
+
+
+@dataclasses.dataclass
+class Outcome:
+    lines: list
+    failure: str = ""
+    copies: list = dataclasses.field(default_factory=list)
+    stderr: str = ""
+
+    def said(self, word):
+        return [line.split(" ", 1)[1] for line in self.lines if line.startswith(word + " ")]
+
+    def wrong_paths(self):
+        wrong = []
+        for line in self.said("expect"):
+            direction, address, size, paths = line.split()
+            taken = {row[3] for row in self.copies
+                     if direction in ("any", row[0]) and int(address) in (0, row[1])
+                     and int(size) == row[2]}
+            if not any(path in paths.split("|") or path.split("/")[0] in paths.split("|")
+                       for path in taken):
+                wrong.append(f"{direction} of {size} bytes: wanted {paths}, took {sorted(taken)}")
+        return wrong
+
+
+def run_process(names, env):
+    """The outcomes of those scenarios that began. A failure ends the process."""
+    with tempfile.TemporaryDirectory(prefix="slipstream test ") as folder:
+        done = subprocess.run([SCENARIOS, *names], cwd=folder, env=env, capture_output=True,
+                              text=True, errors="replace", timeout=300)
+        copies = copies_in(folder) if done.returncode == 0 else []
+    outcomes, current = {}, Outcome([], stderr=done.stderr)
+    for line in done.stdout.splitlines():
+        if line.startswith("begin ") and line[6:] in names:
+            current = outcomes[line[6:]] = Outcome([], copies=copies, stderr=done.stderr)
+        current.lines.append(line)
+    if done.returncode != 0 or "end" not in current.lines:
+        current.failure = f"exit status {done.returncode}\n{done.stderr[-3000:]}"
+    return outcomes or {names[0]: current}
+
+
+def run(names, shim, sim, **variables):
+    """Runs scenarios of equal settings in as few processes as their failures allow."""
+    settings = {**(REWRITE_ALL if shim else {}), **SETTINGS.get(names[0], {}), **variables}
+    env = environment(shim=shim, sim=sim, **settings)
+    if not shim:
+        env = {name: value for name, value in env.items() if not name.startswith("SLIPSTREAM_")}
+    outcomes = {}
+    while left := [name for name in names if name not in outcomes]:
+        outcomes.update(run_process(left, env))
+    return outcomes
+
+
+def check_alike(case, bare, under_shim):
+    """`under_shim` holds an outcome for each set of settings, by a name for that set."""
+    if bare.failure:
+        case.fail(f"on the bare driver: {bare.failure}")
+    if bare.said("skip"):
+        case.skipTest(bare.said("skip")[0])
+    for label, outcome in under_shim.items():
+        with case.subTest(label):
+            if outcome.failure:
+                case.fail(outcome.failure)
+            case.assertEqual(outcome.said("note"), bare.said("note"))
+            case.assertLessEqual(set(bare.said("progress")), set(outcome.said("progress")))
+
+
+def check_paths(case, name, outcome, sim, **variables):
+    """On a loaded machine a slow kernel can end before the copy behind it begins. The shim is
+    then right to take another path, so the scenario runs again with slower kernels."""
+    for slow_ms in (200, 1000) if sim else (200,):
+        if outcome.failure or not outcome.wrong_paths():
+            break
+        outcome = run([name], True, sim, SCENARIO_SLOW_MS=slow_ms, **variables)[name]
+    if outcome.failure:
+        case.fail(outcome.failure)
+    case.assertFalse(outcome.wrong_paths(), outcome.stderr)
+
+
+@functools.cache
+def can_guard_pages():
+    """Whether this user may have a userfaultfd that also takes the kernel's faults."""
+    number = {"x86_64": 323, "aarch64": 282}[platform.machine()]
+    file = ctypes.CDLL(None).syscall(number, os.O_CLOEXEC)
+    if file >= 0:
+        os.close(file)
+    return file >= 0 or os.access("/dev/userfaultfd", os.R_OK | os.W_OK)
+
+
+def check(case, name, outcomes, sim):
+    """`outcomes` holds one outcome for the bare driver and one for each variant that ran."""
+    check_alike(case, outcomes["bare"],
+                {label: outcome for label, outcome in outcomes.items() if label != "bare"})
+    if not outcomes["exact"].failure:
+        check_paths(case, name, outcomes["exact"], sim)
+    if name.startswith("ahead_") and not outcomes["ahead"].failure:
+        if not can_guard_pages():
+            case.skipTest("without userfaultfd no download runs ahead")
+        check_paths(case, name, outcomes["ahead"], sim, **AHEAD)
+
+
+def add_tests(case_class, names):
+    """Gives the class one test per scenario, which calls its `check`."""
+    for name in names:
+        setattr(case_class, f"test_{name}", lambda self, name=name: self.check(name))
+
+
+def first_seed():
+    """TEST_SEED in the environment moves every seeded test to other seeds."""
+    return int(os.environ.get("TEST_SEED", 1))
