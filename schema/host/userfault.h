@@ -1,0 +1,15 @@
+/* Opens the kind of userfaultfd that deferred downloads need, for the shim and for `doctor`. */
+#ifndef SCHEMA_HOST_USERFAULT_H
+#define SCHEMA_HOST_USERFAULT_H
+
+#define USERFAULT_REMEDY                                                                           \
+    "set the sysctl vm.unprivileged_userfaultfd=1 or grant access to /dev/userfaultfd; in Docker " \
+    "add --device /dev/userfaultfd"
+
+/*
+ * Returns a non-blocking descriptor that also catches faults inside system calls and reports
+ * unmapped, emptied and moved ranges, or -1 with errno set.
+ */
+int userfault_open(void);
+
+#endif

@@ -1,0 +1,79 @@
+#include "shim/base/pages.h"
+
+#include <errno.h>
+#include <linux/mempolicy.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "shim/base/bytes.h"
+
+#ifndef MADV_POPULATE_READ /* headers before Linux 5.14 */
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
+static void *page_of(const char *address)
+{
+    return (void *)round_down((uintptr_t)address, page_bytes());
+}
+
+bool pages_accessible(const char *start, size_t bytes, bool writing)
+{
+    int advice = writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+
+    if (madvise(page_of(start), 1, advice) == 0 &&
+        madvise(page_of(start + bytes - 1), 1, advice) == 0)
+        return true;
+    /* An empty range fails only on a kernel that does not know the advice. */
+    return errno == EINVAL && madvise(page_of(start), 0, advice) != 0;
+}
+
+bool pages_untouched(const char *start, size_t bytes)
+{
+    /* Not the ends: an allocator's own bookkeeping touches those. */
+    for (size_t third = 1; third <= 2; third++) {
+        unsigned char resident = 1;
+
+        mincore(page_of(start + bytes / 3 * third), 1, &resident);
+        if (!(resident & 1))
+            return true;
+    }
+    return false;
+}
+
+void pages_touch(const char *start, size_t bytes)
+{
+    char *first = page_of(start);
+
+    madvise(first, (size_t)(start - first) + bytes, MADV_POPULATE_WRITE);
+}
+
+char *pages_map(size_t bytes, int numa_node)
+{
+    bytes = round_up(bytes, page_bytes());
+    char *mapped = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (mapped == MAP_FAILED)
+        return NULL;
+    char *start = (char *)round_up((uintptr_t)mapped, HUGE_PAGE_BYTES);
+    size_t lead_bytes = (size_t)(start - mapped);
+
+    if (lead_bytes)
+        munmap(mapped, lead_bytes);
+    munmap(start + bytes, HUGE_PAGE_BYTES - lead_bytes);
+    madvise(start, bytes, MADV_HUGEPAGE);
+    madvise(start, bytes, MADV_DONTFORK);
+    if (numa_node >= 0 && numa_node < 64) {
+        unsigned long nodes = 1UL << numa_node;
+
+        syscall(SYS_mbind, start, bytes, MPOL_PREFERRED, &nodes, 65, 0);
+    }
+    return start;
+}
+
+void pages_unmap(char *start, size_t bytes)
+{
+    munmap(start, bytes);
+}

@@ -1,0 +1,23 @@
+/* Questions and requests to the kernel about host pages. Any thread; nothing here allocates. */
+#ifndef SHIM_BASE_PAGES_H
+#define SHIM_BASE_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether the first and last byte can be read, or written. True where the kernel cannot say. */
+bool pages_accessible(const char *start, size_t bytes, bool writing);
+
+/* Whether a sample of the range finds pages that were never touched. */
+bool pages_untouched(const char *start, size_t bytes);
+
+/* Gives the range its physical pages in one step, changing no byte. Failure costs only time. */
+void pages_touch(const char *start, size_t bytes);
+
+/* Maps private memory that fork leaves out, in huge pages and on `numa_node` (-1 for any) where
+ * that can be had. Returns NULL on failure. */
+char *pages_map(size_t bytes, int numa_node);
+
+void pages_unmap(char *start, size_t bytes);
+
+#endif

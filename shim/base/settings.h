@@ -1,0 +1,12 @@
+/* The process's settings. Loaded once, when CUDA starts; read-only for every thread after that. */
+#ifndef SHIM_BASE_SETTINGS_H
+#define SHIM_BASE_SETTINGS_H
+
+#include "schema/options.h"
+
+extern struct options settings;
+
+/* A bad value keeps its default and gets a warning. */
+void settings_load(void);
+
+#endif

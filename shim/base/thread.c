@@ -1,0 +1,100 @@
+#include "shim/base/thread.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "shim/base/clock.h"
+
+#define SPIN_NS (20 * MICROSECOND_NS)
+#define YIELD_NS (2 * MILLISECOND_NS)
+#define SLEEP_NS (50 * MICROSECOND_NS)
+
+bool thread_start(const char *name, void *(*run)(void *), void *argument, const cpu_set_t *cores)
+{
+    /* A fault in the program's memory must reach the program's handler, as it would have. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t before;
+    pthread_t thread;
+
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(&thread, NULL, run, argument);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        return false;
+    pthread_setname_np(thread, name);
+    if (cores)
+        pthread_setaffinity_np(thread, sizeof *cores, cores);
+    pthread_detach(thread);
+    return true;
+}
+
+int thread_id(void)
+{
+    static _Thread_local int id;
+
+    if (!id)
+        id = gettid();
+    return id;
+}
+
+void futex_wait(atomic_uint *word, unsigned value, uint64_t timeout_ns)
+{
+    struct timespec timeout = clock_timespec(timeout_ns);
+
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value,
+            timeout_ns == WAIT_FOREVER ? NULL : &timeout);
+}
+
+void futex_wake(atomic_uint *word, int threads)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads);
+}
+
+bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline_ns)
+{
+    struct timespec deadline = clock_timespec(deadline_ns);
+    int cancel_state;
+
+    /* A thread cancelled here would end holding our mutex. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int error = pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &deadline);
+
+    pthread_setcancelstate(cancel_state, NULL);
+    return error != ETIMEDOUT;
+}
+
+static void relax_core(void)
+{
+    for (int i = 0; i < 4; i++) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    }
+}
+
+void backoff_pause(struct backoff *backoff)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (!backoff->since_ns)
+        backoff->since_ns = now_ns;
+    if (now_ns - backoff->since_ns < SPIN_NS) {
+        relax_core();
+    } else if (now_ns - backoff->since_ns < YIELD_NS) {
+        sched_yield();
+    } else {
+        atomic_uint never = 0; /* unlike nanosleep, this is no cancellation point */
+
+        futex_wait(&never, 0, SLEEP_NS);
+    }
+}

@@ -1,0 +1,34 @@
+/* Starting our own threads, and the ways in which any thread waits. */
+#ifndef SHIM_BASE_THREAD_H
+#define SHIM_BASE_THREAD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define WAIT_FOREVER UINT64_MAX
+
+/* Starts a detached thread that takes no asynchronous signal. `cores` may be NULL. */
+bool thread_start(const char *name, void *(*run)(void *), void *argument, const cpu_set_t *cores);
+
+/* The kernel's id of the calling thread. */
+int thread_id(void);
+
+/* Sleeps while `*word` equals `value`, at most for `timeout_ns`. May return early. */
+void futex_wait(atomic_uint *word, unsigned value, uint64_t timeout_ns);
+
+void futex_wake(atomic_uint *word, int threads);
+
+/* pthread_cond_wait until a time on the monotonic clock. Returns false once that has passed. */
+bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline_ns);
+
+/* A polling loop's patience. Zero it at the start and whenever the loop makes progress. */
+struct backoff {
+    uint64_t since_ns;
+};
+
+/* One pause between polls: spins at first, then yields the core, and at last sleeps. */
+void backoff_pause(struct backoff *backoff);
+
+#endif

@@ -1,0 +1,18 @@
+/* The two questions that landing turns on, and the copy that ends it. Any thread. */
+#ifndef SHIM_COPY_COMMIT_H
+#define SHIM_COPY_COMMIT_H
+
+#include "shim/copy/context.h"
+
+/* Why an upload's source may not be read before the stream's earlier work is done, if it may not.
+ */
+enum reason early_read_obstacle(const struct context *context);
+
+/* Why this upload may not land, if it may not, given that it may be read early. */
+enum reason landing_obstacle(const struct transfer *transfer);
+
+/* Queues a device-to-device copy of the shim's own in the program's stream. */
+CUresult queue_device_copy(const struct transfer *transfer, enum role role, CUdeviceptr to,
+                           CUdeviceptr from, size_t bytes);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * What the shim keeps for each of the program's contexts: its lanes and its landing memory, each
+ * built when first needed. Any thread may call these; nothing here waits for the program's work.
+ */
+#ifndef SHIM_COPY_CONTEXT_H
+#define SHIM_COPY_CONTEXT_H
+
+#include "shim/copy/landing.h"
+#include "shim/copy/lane.h"
+
+#define LANES_PER_CONTEXT 3
+
+struct context {
+    CUcontext handle;
+    unsigned long long id; /* handles are reused; this is not */
+    int numa_node;
+    bool is_coherent;            /* the device reaches pageable memory at full speed by itself */
+    bool kernels_write_pageable; /* any device's kernels can */
+    atomic_ulong pageable_bytes; /* copied so far; stops counting after the warm-up */
+    atomic_bool cannot_grow;
+    struct lane lanes[LANES_PER_CONTEXT];
+    struct lane mailbox; /* for uploads that must not wait */
+    size_t mailbox_used_up_to;
+    struct landing landing;
+    unsigned users;
+    bool is_gone;
+    struct context *next;
+};
+
+/* The state for the stream's context. Returns NULL when out of memory. */
+struct context *context_acquire(const struct stream *stream);
+void context_release(struct context *context);
+
+/* Both return NULL and a reason rather than wait. The context must be current. */
+struct lane *context_hold_lane(struct context *context, enum reason *reason);
+struct lane *context_hold_mailbox(struct context *context, enum reason *reason);
+
+/* Drops the state of a context that has been destroyed. */
+void context_forget(CUcontext handle);
+
+/* Frees all landing memory. Returns whether there was any. */
+bool context_give_back_landing(void);
+
+size_t context_landing_bytes(CUdevice device);
+
+#endif

@@ -1,0 +1,161 @@
+#include "shim/copy/crew.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "schema/host/cores.h"
+#include "schema/host/small_file.h"
+#include "shim/base/bytes.h"
+#include "shim/base/clock.h"
+#include "shim/base/log.h"
+#include "shim/base/thread.h"
+#include "shim/copy/job.h"
+#include "shim/copy/tune.h"
+
+#define IDLE_SPIN_NS (TUNE(10, 300) * MICROSECOND_NS)
+#define LOAD_SAMPLE_NS (20 * MILLISECOND_NS)
+
+static unsigned planned;
+static bool follows_load;
+static unsigned machine_cores;
+
+static atomic_uint started;
+static atomic_uint allowed;
+static atomic_uint running;
+static atomic_uint tickets; /* wake-ups that were handed out and not yet used */
+
+void crew_configure(unsigned threads, bool adaptive, unsigned online_cores)
+{
+    planned = threads - 1;
+    follows_load = adaptive;
+    machine_cores = online_cores;
+}
+
+static void wait_for_ticket(void)
+{
+    for (;;) {
+        unsigned left = tickets;
+
+        if (left == 0)
+            futex_wait(&tickets, 0, WAIT_FOREVER);
+        else if (atomic_compare_exchange_weak(&tickets, &left, left - 1))
+            return;
+    }
+}
+
+static bool resign_if_surplus(void)
+{
+    unsigned now_running = running;
+
+    return now_running > allowed &&
+           atomic_compare_exchange_weak(&running, &now_running, now_running - 1);
+}
+
+static void work_until_idle(unsigned index)
+{
+    struct backoff backoff = {0};
+
+    running++;
+    while (!resign_if_surplus()) {
+        if (job_help_any(index)) {
+            backoff.since_ns = 0;
+            continue;
+        }
+        backoff_pause(&backoff);
+        if (clock_now_ns() - backoff.since_ns > IDLE_SPIN_NS) {
+            running--;
+            return;
+        }
+    }
+}
+
+__attribute__((noreturn)) static void *work(void *index)
+{
+    for (;;) {
+        wait_for_ticket();
+        work_until_idle((unsigned)(uintptr_t)index);
+    }
+}
+
+static bool find_node_cores(int numa_node, cpu_set_t *cores)
+{
+    char path[64];
+    char list[1024];
+    cpu_set_t usable;
+
+    snprintf(path, sizeof path, "/sys/devices/system/node/node%d/cpulist", numa_node);
+    if (numa_node < 0 || !small_file_read(path, list, sizeof list) ||
+        !cores_parse_list(list, cores) || sched_getaffinity(0, sizeof usable, &usable) != 0)
+        return false;
+    CPU_AND(cores, cores, &usable);
+    return (unsigned)CPU_COUNT(cores) >= planned;
+}
+
+void crew_start(int numa_node)
+{
+    static atomic_flag begun = ATOMIC_FLAG_INIT;
+    cpu_set_t cores;
+
+    if (atomic_flag_test_and_set(&begun))
+        return;
+    bool on_node = find_node_cores(numa_node, &cores);
+
+    while (started < planned &&
+           thread_start("slip-copy", work, (void *)(uintptr_t)started, on_node ? &cores : NULL))
+        started++;
+    allowed = started;
+    if (started < planned)
+        log_warning("only %u of %u copy threads could be started; SLIPSTREAM_THREADS=%u silences "
+                    "this",
+                    started + 1, planned + 1, started + 1);
+}
+
+/* A worker that loses its core holds up the whole ring, so crowding costs more than it gives. */
+static void follow_load(void)
+{
+    static atomic_ulong sampled_ns;
+    static atomic_uint last_free_cores;
+    uint64_t now_ns = clock_now_ns();
+    char load[96];
+
+    if (now_ns - sampled_ns < LOAD_SAMPLE_NS)
+        return;
+    sampled_ns = now_ns;
+    small_file_read("/proc/loadavg", load, sizeof load);
+    char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
+    char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
+    size_t runnable = field ? strtoul(field, NULL, 10) : 0;
+    size_t others = runnable - MIN(runnable, running); /* the caller is among them */
+    unsigned free_cores = (unsigned)(machine_cores - MIN(machine_cores, others));
+
+    /* One busy instant is not a busy machine. */
+    unsigned earlier_free_cores = atomic_exchange(&last_free_cores, free_cores);
+
+    allowed = (unsigned)clamp(MAX(free_cores, earlier_free_cores), 1, started);
+}
+
+unsigned crew_available(void)
+{
+    if (follows_load && !TUNE(14, 0))
+        follow_load();
+    else
+        allowed = started;
+    return allowed;
+}
+
+void crew_rouse(unsigned helpers)
+{
+    unsigned wanted = MIN(helpers, allowed);
+    unsigned awake = tickets + running;
+
+    if (awake < wanted) {
+        tickets += wanted - awake;
+        futex_wake(&tickets, (int)(wanted - awake));
+    }
+}
+
+unsigned crew_running(void)
+{
+    return running;
+}

@@ -1,0 +1,31 @@
+/* A copy as the program asked for it, whichever entry point it came through. Pure. */
+#ifndef SHIM_COPY_REQUEST_H
+#define SHIM_COPY_REQUEST_H
+
+#include "shim/copy/shape.h"
+#include "shim/cuda/api.h"
+
+struct side {
+    CUmemorytype declared; /* UNIFIED where the entry point leaves it to the address */
+    struct shape shape;
+};
+
+struct request {
+    struct side to;
+    struct side from;
+    bool is_peer;      /* names two contexts */
+    bool is_irregular; /* has arguments that only the driver can judge */
+};
+
+struct request request_linear(CUmemorytype to_type, uintptr_t to, CUmemorytype from_type,
+                              uintptr_t from, size_t bytes);
+struct request request_peer(CUdeviceptr to, CUdeviceptr from, size_t bytes);
+
+/* Each of these takes NULL. */
+struct request request_2d(const CUDA_MEMCPY2D *copy);
+struct request request_3d(const CUDA_MEMCPY3D *copy);
+struct request request_3d_peer(const CUDA_MEMCPY3D_PEER *copy);
+
+struct request request_3d_batch_entry(const CUDA_MEMCPY3D_BATCH_OP *copy);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * The copy engine, as the hooks see it. Any thread of the program's may call in. Each rewrite
+ * function returns true when it has done the copy; otherwise the driver must be given the
+ * original call. Either way the call's record says what happened and why.
+ */
+#ifndef SHIM_COPY_REWRITE_H
+#define SHIM_COPY_REWRITE_H
+
+#include "schema/host/cores.h"
+#include "shim/copy/request.h"
+#include "shim/cuda/streams.h"
+#include "shim/trace/records.h"
+
+/* Once, after the settings are loaded. Takes no memory and starts no thread. */
+void rewrite_start(struct core_limits cores);
+
+/* Whether a copy of this size could be rewritten at all: a test that costs next to nothing. */
+bool rewrite_considers(size_t bytes);
+
+/* `stream` is NULL if the driver does not know it. */
+bool rewrite_copy(const struct request *request, struct stream *stream, struct call_record *call);
+
+/* The entries of a batch, read one at a time from the program's own arrays. */
+struct batch_request {
+    size_t count;
+    const void *arguments;
+    struct request (*entry)(const void *arguments, size_t index);
+    enum reason refusal; /* what the batch's own arguments have already ruled out */
+};
+
+bool rewrite_batch(const struct batch_request *batch, struct stream *stream,
+                   struct call_record *call);
+
+#endif

@@ -1,0 +1,83 @@
+#include "shim/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#include "shim/base/loader.h"
+#include "shim/base/log.h"
+
+struct driver driver;
+
+void *driver_library(void)
+{
+    static void *_Atomic library;
+
+    if (!library) {
+        /* Never closed: our tables hold addresses inside it. */
+        void *loaded = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+
+        if (loaded)
+            library = loaded;
+        else
+            dlerror();
+    }
+    return library;
+}
+
+static void *require(const char *name, const char **missing)
+{
+    void *function = loader_find(driver_library(), name);
+
+    if (!function)
+        *missing = name;
+    return function;
+}
+
+bool driver_load(void)
+{
+    const char *missing = NULL;
+
+    if (!driver_library())
+        return false;
+#define LOAD_REQUIRED(name) driver.name = require(#name, &missing);
+#define LOAD_OPTIONAL(name) driver.name = loader_find(driver_library(), #name);
+    DRIVER_REQUIRED(LOAD_REQUIRED)
+    DRIVER_OPTIONAL(LOAD_OPTIONAL)
+    if (missing)
+        log_warning("the NVIDIA driver lacks %s, so nothing is rewritten or traced; "
+                    "a driver for CUDA 12 or later is needed",
+                    missing);
+    return !missing;
+}
+
+CUstreamCaptureMode driver_relax_capture(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+/* These two put the program's own state back, so one refusal is not taken as the answer. */
+
+void driver_restore_capture(CUstreamCaptureMode mode)
+{
+    if (driver.cuThreadExchangeStreamCaptureMode(&mode) != CUDA_SUCCESS)
+        driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+void driver_pop_context(void)
+{
+    CUcontext popped;
+
+    if (driver.cuCtxPopCurrent_v2(&popped) != CUDA_SUCCESS)
+        driver.cuCtxPopCurrent_v2(&popped);
+}
+
+bool driver_wait_for_stream(CUstream stream)
+{
+    CUresult result = driver.cuStreamSynchronize(stream);
+
+    /* An error that comes twice is the context's, and nothing runs in such a context. */
+    return result == CUDA_SUCCESS || driver.cuStreamSynchronize(stream) == CUDA_SUCCESS;
+}

@@ -1,0 +1,108 @@
+#include "shim/hook/call.h"
+
+#include <errno.h>
+
+#include "shim/copy/context.h"
+#include "shim/lifecycle.h"
+#include "shim/trace/trace.h"
+
+/* Set from a hook's start to its end. What arrives meanwhile comes from the driver, CUPTI or a
+ * later interposer, and goes straight to the driver. */
+static _Thread_local bool inside_hook;
+
+/* Most small copies and, with no trace, most other calls need to know nothing of their stream. */
+static bool needs_stream(const struct call *call)
+{
+    if (!call->has_stream)
+        return false;
+    if (call->record.id || call->effects || call->before || call->after || call->batch)
+        return true;
+    if (call->request)
+        return rewrite_considers(shape_bytes(&call->request->from.shape));
+    return call->kind == CALL_STREAM_SYNC;
+}
+
+static bool rewrite(struct call *call)
+{
+    call->record.copy.is_async = call->is_async;
+    if (call->batch)
+        return rewrite_batch(call->batch, call->stream, &call->record);
+    return call->request && (call->stream || call->record.id) &&
+           rewrite_copy(call->request, call->stream, &call->record);
+}
+
+static void watch(struct call *call)
+{
+    if (call->kind) {
+        call->record.kind = call->kind;
+        trace_call_begin(&call->record);
+    }
+    if (!call->handle)
+        call->handle = call->is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (needs_stream(call))
+        call->stream = streams_enter(call->handle, call->effects);
+    call->mark = streams_mark();
+    if (call->before)
+        call->before(call);
+    if (rewrite(call)) {
+        call->target = NULL;
+        call->result = CUDA_SUCCESS;
+    } else if (call->record.id && call->has_stream && !call->event && !call->observes) {
+        trace_attribute(call->record.id, ROLE_PROGRAM, call->stream ? call->stream->id : 0);
+    }
+}
+
+void call_begin(struct call *call)
+{
+    call->saved_errno = errno;
+    call->is_outermost = !inside_hook;
+    inside_hook = true;
+    call->target =
+        call->is_outermost ? entry_point_next(call->entry) : entry_point_real(call->entry);
+    call->result = CUDA_ERROR_NOT_FOUND;
+    call->is_watched = call->target && call->is_outermost && lifecycle_is_running();
+    if (call->is_watched)
+        watch(call);
+}
+
+bool call_goes_to_driver(struct call *call)
+{
+    bool goes = call->target && call->attempts == 0;
+
+    if (call->attempts > 0)
+        call->saved_errno = errno;
+    if (call->attempts == 1 && call->is_watched && call->result == CUDA_ERROR_OUT_OF_MEMORY)
+        goes = context_give_back_landing();
+    call->attempts++;
+    errno = call->saved_errno;
+    return goes;
+}
+
+static void record(struct call *call)
+{
+    trace_attribute(0, role_none, 0);
+    call->record.api = call->entry->name;
+    call->record.result = (int)call->result;
+    call->record.stream_id = call->stream ? call->stream->id : 0;
+    call->record.event = (uintptr_t)call->event;
+    trace_call_end(&call->record);
+}
+
+CUresult call_end(struct call *call)
+{
+    bool succeeded = call->result == CUDA_SUCCESS;
+
+    if (call->is_watched && call->after)
+        call->after(call, call->result);
+    if (call->record.id)
+        record(call);
+    if (call->stream && call->kind == CALL_STREAM_SYNC && succeeded)
+        streams_drained(call->stream, call->mark);
+    if (call->stream)
+        streams_leave(call->stream, call->effects);
+    else if (call->effects && call->is_outermost && succeeded)
+        streams_lose_sight(call->effects);
+    inside_hook = !call->is_outermost;
+    errno = call->saved_errno;
+    return call->result;
+}

@@ -1,0 +1,39 @@
+/*
+ * The table of hooked functions. Each ENTRY_POINT adds a row, and the linker gathers the rows; the
+ * exported symbols, dlsym and cuGetProcAddress all lead to the same hooks. Any thread may call
+ * these, before any constructor has run.
+ */
+#ifndef SHIM_HOOK_ENTRY_POINT_H
+#define SHIM_HOOK_ENTRY_POINT_H
+
+#include <stdbool.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+struct entry_point {
+    const char *name;
+    void *hook;
+    bool is_cupti;
+    void *_Atomic real; /* the driver's function, or CUPTI's as the program last looked it up */
+    void *_Atomic next; /* what the exported name would have meant without us */
+};
+
+#define ENTRY_POINT(type, name, parameters, is_cupti)                                              \
+    EXPORT type name parameters;                                                                   \
+    static struct entry_point entry_##name = {#name, (void *)name, is_cupti, NULL, NULL};          \
+    __attribute__((used, section("entry_points"))) static struct entry_point *row_##name =         \
+        &entry_##name
+
+/* Matches exact names only. Returns NULL for any other. */
+struct entry_point *entry_point_named(const char *name);
+
+/* The row whose driver function lies at this address, or NULL. */
+struct entry_point *entry_point_at(const void *address);
+
+/* The driver's own function, or NULL if the driver is not loaded or lacks it. */
+void *entry_point_real(struct entry_point *entry);
+
+/* Where a hook forwards to: a later interposer if there is one, otherwise the driver. */
+void *entry_point_next(struct entry_point *entry);
+
+#endif

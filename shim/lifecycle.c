@@ -1,0 +1,92 @@
+#include "shim/lifecycle.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "shim/base/clock.h"
+#include "shim/base/settings.h"
+#include "shim/base/thread.h"
+#include "shim/copy/rewrite.h"
+#include "shim/cuda/driver.h"
+#include "shim/trace/modules.h"
+#include "shim/trace/trace.h"
+
+/* Bounded, because the waiter may hold the loader's lock, which starting needs. */
+#define START_WAIT_NS (3 * SECOND_NS)
+
+enum state {
+    STATE_UNSTARTED,
+    STATE_STARTING,
+    STATE_RUNNING,
+    STATE_STOPPED,
+    STATE_FORKED,
+};
+
+static atomic_uint state;
+static pid_t own_pid;
+
+bool lifecycle_is_running(void)
+{
+    return state == STATE_RUNNING;
+}
+
+bool lifecycle_is_forked(void)
+{
+    return state == STATE_FORKED;
+}
+
+static void before_fork(void)
+{
+    modules_pause();
+}
+
+static void in_forked_child(void)
+{
+    state = STATE_FORKED;
+    modules_resume();
+    streams_abandon();
+    trace_abandon();
+}
+
+static void at_exit(void)
+{
+    /* The pid tells of a fork that ran no handlers. */
+    if (state != STATE_RUNNING || getpid() != own_pid)
+        return;
+    state = STATE_STOPPED;
+    trace_finish();
+}
+
+static bool start(void)
+{
+    own_pid = getpid();
+    settings_load();
+    if (!driver_load() || pthread_atfork(before_fork, modules_resume, in_forked_child) != 0)
+        return false;
+    struct core_limits cores = cores_read_limits();
+
+    streams_start(trace_stream);
+    rewrite_start(cores);
+    trace_start(cores_usable(cores));
+    /* Registered after the driver's and CUPTI's own handlers, so that it runs before them. */
+    if (atexit(at_exit) != 0)
+        trace_finish();
+    dlerror();
+    return true;
+}
+
+void lifecycle_start(void)
+{
+    unsigned unstarted = STATE_UNSTARTED;
+
+    if (atomic_compare_exchange_strong(&state, &unstarted, STATE_STARTING)) {
+        state = start() ? STATE_RUNNING : STATE_STOPPED;
+        futex_wake(&state, INT_MAX);
+        return;
+    }
+    for (uint64_t end_ns = clock_now_ns() + START_WAIT_NS;
+         state == STATE_STARTING && clock_now_ns() < end_ns;)
+        futex_wait(&state, STATE_STARTING, 100 * MILLISECOND_NS);
+}

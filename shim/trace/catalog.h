@@ -1,0 +1,19 @@
+/*
+ * Gives each distinct string, call stack and module one id, and stores it the first time that it
+ * is seen. The writer thread only. An id of 0 means that there is no such thing.
+ */
+#ifndef SHIM_TRACE_CATALOG_H
+#define SHIM_TRACE_CATALOG_H
+
+#include "shim/trace/store.h"
+
+uint64_t catalog_string(struct store *store, const char *string);
+uint64_t catalog_stack(struct store *store, const uintptr_t *addresses, size_t depth);
+
+/* Makes sure that a stream which no hook has seen, such as a graph's, has a row. */
+void catalog_stream(struct store *store, uint64_t stream_id, uint32_t device);
+
+/* After a failed transaction, whose rows are gone: everything will be stored anew. */
+void catalog_forget(void);
+
+#endif

@@ -1,0 +1,120 @@
+#include "shim/trace/rows.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "schema/host/small_file.h"
+#include "schema/version.h"
+#include "shim/base/clock.h"
+#include "shim/base/settings.h"
+#include "shim/cuda/stream_facts.h"
+#include "shim/trace/catalog.h"
+#include "shim/trace/cupti.h"
+#include "shim/trace/gaps.h"
+
+#define MAX_COMMAND_BYTES 4096
+
+static struct value time_of(uint64_t monotonic_ns)
+{
+    return number(monotonic_ns + cupti_clock_offset_ns());
+}
+
+static void read_command(char command[MAX_COMMAND_BYTES])
+{
+    size_t length = small_file_read("/proc/self/cmdline", command, MAX_COMMAND_BYTES);
+
+    for (size_t i = 0; i + 1 < length; i++) {
+        if (command[i] == '\0')
+            command[i] = ' ';
+    }
+}
+
+void rows_store_process(struct store *store, const struct process_facts *facts)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    char command[MAX_COMMAND_BYTES];
+    char value[PATH_MAX];
+
+    gethostname(host, HOST_NAME_MAX);
+    read_command(command);
+    STORE_PUT(store, PUT_PROCESS, text(host), signed_number(getpid()),
+              facts->rank < 0 ? known(0) : signed_number(facts->rank),
+              text(program_invocation_short_name), text(command), text(SLIPSTREAM_VERSION),
+              known((unsigned)facts->driver_version), known(facts->cupti_version),
+              text(mode_name(settings.mode)), number(facts->usable_cores),
+              time_of(facts->start_ns));
+    for (size_t i = 0; i < option_row_count; i++) {
+        options_format(&settings, &option_rows[i], value, sizeof value);
+        STORE_PUT(store, PUT_SETTING, text(option_rows[i].flag), text(value));
+    }
+    for (int i = 0; i < facts->device_count; i++) {
+        const struct device_facts *device = &facts->devices[i];
+
+        STORE_PUT(store, PUT_DEVICE, signed_number(device->ordinal), text(device->uuid),
+                  text(device->name), signed_number(device->copy_engines),
+                  known((unsigned)device->sm_count), known(device->memory_bytes),
+                  signed_number(device->cc_major), signed_number(device->cc_minor),
+                  text(device->pci_bus_id));
+    }
+}
+
+static void store_call(struct store *store, const struct call_record *call, size_t bytes)
+{
+    const struct copy_outcome *copy = &call->copy;
+    size_t depth = (bytes - sizeof *call) / sizeof(uintptr_t);
+    uint64_t stack_id = catalog_stack(store, (const uintptr_t *)(call + 1), depth);
+
+    STORE_PUT(store, PUT_CALL, number(call->id), signed_number(call->thread), number(call->kind),
+              known(catalog_string(store, call->api)), time_of(call->start_ns),
+              time_of(call->end_ns), known(call->stream_id), known(call->event), known(stack_id),
+              signed_number(call->result));
+    if (call->kind == CALL_COPY)
+        STORE_PUT(store, PUT_COPY_CALL, number(call->id),
+                  copy->bytes <= INT64_MAX ? number(copy->bytes) : known(0), known(copy->direction),
+                  known(copy->host_memory), known(copy->host_address), number(copy->is_async),
+                  known(copy->action), known(copy->reason), number(copy->chunks),
+                  number(copy->landed_bytes));
+}
+
+static void store_stream(struct store *store, const struct stream *stream)
+{
+    STORE_PUT(store, PUT_STREAM, number(stream->id), signed_number(stream->device),
+              number(stream->context_id), known(stream->kind), signed_number(stream->priority));
+}
+
+static void store_range(struct store *store, const struct range_record *range)
+{
+    STORE_PUT(store, PUT_RANGE, known((unsigned)range->thread), time_of(range->start_ns),
+              time_of(range->end_ns), number(catalog_string(store, (const char *)(range + 1))));
+}
+
+void rows_store_record(struct store *store, struct links *links, const struct record *record)
+{
+    switch (record->type) {
+    case RECORD_CALL:
+        store_call(store, record->data, record->bytes);
+        break;
+    case RECORD_LINK:
+        links_add(links, record->data);
+        break;
+    case RECORD_STREAM:
+        store_stream(store, record->data);
+        break;
+    case RECORD_RANGE:
+        store_range(store, record->data);
+        break;
+    }
+}
+
+void rows_store_progress(struct store *store, bool clean_exit)
+{
+    struct gap_note note;
+
+    for (enum gap gap = 1; gap < gap_count; gap++) {
+        if (gaps_read(gap, &note))
+            STORE_PUT(store, PUT_GAP, number(gap), known(note.records), time_of(note.since_ns),
+                      text(note.detail));
+    }
+    STORE_PUT(store, PUT_PROCESS_END, time_of(clock_now_ns()), number(clean_exit));
+}

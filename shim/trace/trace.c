@@ -1,0 +1,100 @@
+#include "shim/trace/trace.h"
+
+#include <string.h>
+
+#include "schema/host/rank.h"
+#include "shim/base/bytes.h"
+#include "shim/base/clock.h"
+#include "shim/base/log.h"
+#include "shim/base/settings.h"
+#include "shim/base/thread.h"
+#include "shim/cuda/driver.h"
+#include "shim/trace/cupti.h"
+#include "shim/trace/file.h"
+#include "shim/trace/inbox.h"
+#include "shim/trace/unwind.h"
+#include "shim/trace/writer.h"
+
+#define INBOX_BYTES (16 * MIB)
+
+static atomic_ulong last_call_id;
+
+static void gather_facts(struct process_facts *facts)
+{
+    facts->start_ns = clock_now_ns();
+    facts->rank = host_rank();
+    driver.cuDriverGetVersion(&facts->driver_version);
+    driver.cuDeviceGetCount(&facts->device_count);
+    facts->device_count = MIN(facts->device_count, MAX_DEVICES);
+    for (int i = 0; i < facts->device_count; i++)
+        device_describe(i, &facts->devices[i]);
+}
+
+void trace_start(unsigned usable_cores)
+{
+    static struct process_facts facts;
+    char path[PATH_MAX];
+
+    if (strcmp(settings.trace, "off") == 0 || !trace_file_wanted_path(path))
+        return;
+    if (!queue_create(&inbox, INBOX_BYTES)) {
+        log_warning("no trace: out of memory; SLIPSTREAM_TRACE=off silences this");
+        return;
+    }
+    gather_facts(&facts);
+    facts.usable_cores = usable_cores;
+    facts.cupti_version = cupti_start(facts.driver_version);
+    unwind_start();
+    writer_start(path, &facts);
+}
+
+void trace_finish(void)
+{
+    writer_finish();
+}
+
+void trace_abandon(void)
+{
+    inbox_state = INBOX_CLOSED;
+}
+
+void trace_flush_activity(void)
+{
+    cupti_flush();
+}
+
+void trace_stream(const struct stream *stream)
+{
+    inbox_post(RECORD_STREAM, stream, sizeof *stream, NULL, 0);
+}
+
+void trace_call_begin(struct call_record *call)
+{
+    if (inbox_state != INBOX_RECORDING)
+        return;
+    call->id = ++last_call_id;
+    call->thread = thread_id();
+    call->start_ns = clock_now_ns();
+}
+
+/* A launch is known by its kernel's name, and a stack would cost it more than the launch hook. */
+static bool wants_stack(enum call_kind kind)
+{
+    return kind == CALL_COPY || kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC ||
+           kind == CALL_CONTEXT_SYNC || kind == CALL_FREE;
+}
+
+void trace_call_end(struct call_record *call)
+{
+    void *stack[MAX_STACK_DEPTH];
+
+    call->end_ns = clock_now_ns();
+    size_t depth = wants_stack(call->kind) ? unwind_stack(stack) : 0;
+
+    inbox_post(RECORD_CALL, call, sizeof *call, stack, depth * sizeof *stack);
+}
+
+void trace_attribute(uint64_t call_id, enum role role, uint64_t stream_id)
+{
+    cupti_set_link((struct link_record){.call_id = call_id, .stream_id = stream_id, .role = role});
+}

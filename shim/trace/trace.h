@@ -1,0 +1,35 @@
+/*
+ * The recorder, as the rest of the shim sees it. Any thread may call these; none of them waits
+ * for the disk, apart from a bounded wait in trace_start and trace_finish. Whatever cannot be
+ * recorded is counted in the trace, and the program goes on.
+ */
+#ifndef SHIM_TRACE_TRACE_H
+#define SHIM_TRACE_TRACE_H
+
+#include "shim/cuda/stream_facts.h"
+#include "shim/trace/records.h"
+
+/* Creates the trace and starts the writer, unless the settings ask for no trace. */
+void trace_start(unsigned usable_cores);
+
+/* Writes what is left and closes the trace. */
+void trace_finish(void);
+
+/* For the child of a fork: the trace is its parent's, and it must never touch it. */
+void trace_abandon(void);
+
+/* Has CUPTI hand over what is finished; for just before a context ends. */
+void trace_flush_activity(void);
+
+void trace_stream(const struct stream *stream);
+
+/* Gives the call its id and start time; the id stays 0 while nothing is being recorded. */
+void trace_call_begin(struct call_record *call);
+
+/* Records a call that has an id. */
+void trace_call_end(struct call_record *call);
+
+/* Work that this thread hands the driver from now on belongs to that call; an id of 0 ends that. */
+void trace_attribute(uint64_t call_id, enum role role, uint64_t stream_id);
+
+#endif

@@ -1,0 +1,65 @@
+#include "shim/trace/unwind.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "shim/base/loader.h"
+#include "shim/base/settings.h"
+#include "shim/trace/gaps.h"
+
+#define LIBUNWIND "libunwind.so.8"
+
+/* The linker's names for the two ends of this library. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _end[] __attribute__((visibility("hidden")));
+
+static int (*take_backtrace)(void **addresses, int most);
+
+/* Opened locally and never linked: its _Unwind_* would replace those of the program's libgcc. */
+static void *open_libunwind(void)
+{
+    const char *own_path = loader_module_path(__ehdr_start);
+    char bundled[PATH_MAX + 32];
+
+    snprintf(bundled, sizeof bundled, "%.*sslipstream/" LIBUNWIND,
+             (int)(basename(own_path) - own_path), own_path);
+    void *library = dlopen(bundled, RTLD_NOW | RTLD_LOCAL);
+
+    return library ? library : dlopen(LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+}
+
+void unwind_start(void)
+{
+    void *warm_up[MAX_STACK_DEPTH];
+
+    if (!settings.stacks) {
+        gaps_note(GAP_NO_STACKS, 0, "SLIPSTREAM_STACKS is off");
+        return;
+    }
+    void *library = open_libunwind();
+
+    if (library)
+        take_backtrace = loader_find(library, "unw_backtrace");
+    if (!take_backtrace) {
+        gaps_note(GAP_NO_LIBUNWIND, 0, "install libunwind8 for cheaper stacks");
+        take_backtrace = backtrace;
+    }
+    /* The first stack loads libraries and fills caches; a copy should not pay for that. */
+    take_backtrace(warm_up, MAX_STACK_DEPTH);
+}
+
+size_t unwind_stack(void *addresses[MAX_STACK_DEPTH])
+{
+    int taken = take_backtrace ? take_backtrace(addresses, MAX_STACK_DEPTH) : 0;
+    size_t depth = 0;
+
+    for (int i = 0; i < taken; i++) {
+        const char *address = addresses[i];
+
+        if (address < __ehdr_start || address >= _end)
+            addresses[depth++] = addresses[i];
+    }
+    return depth;
+}

@@ -1,0 +1,245 @@
+#include "shim/trace/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "shim/base/bytes.h"
+#include "shim/base/clock.h"
+#include "shim/base/log.h"
+#include "shim/base/settings.h"
+#include "shim/base/thread.h"
+#include "shim/trace/activity.h"
+#include "shim/trace/catalog.h"
+#include "shim/trace/cupti.h"
+#include "shim/trace/file.h"
+#include "shim/trace/gaps.h"
+#include "shim/trace/inbox.h"
+
+#define PERIOD_NS (200 * MILLISECOND_NS)
+#define START_LIMIT_NS (2 * SECOND_NS)
+#define FINISH_LIMIT_NS (10 * SECOND_NS)
+#define ROWS_PER_TRANSACTION 20000 /* bounds what one failure loses, and the cap's overshoot */
+
+enum phase {
+    PHASE_NONE,
+    PHASE_CREATING,
+    PHASE_RUNNING,
+    PHASE_DONE,
+};
+
+static atomic_uint phase;
+static atomic_bool finishing;
+static const struct process_facts *process;
+static char path[PATH_MAX];
+
+static struct store store;
+static struct links *links;
+static bool capped;
+
+static void set_phase(enum phase next)
+{
+    phase = next;
+    futex_wake(&phase, INT_MAX);
+}
+
+static bool wait_for_phase(enum phase wanted, uint64_t limit_ns)
+{
+    uint64_t deadline_ns = clock_now_ns() + limit_ns;
+
+    for (;;) {
+        unsigned seen = phase;
+        uint64_t now_ns = clock_now_ns();
+
+        if (seen >= wanted || now_ns >= deadline_ns)
+            return seen >= wanted;
+        futex_wait(&phase, seen, deadline_ns - now_ns);
+    }
+}
+
+static void stop_recording(void)
+{
+    cupti_stop();
+    inbox_state = INBOX_CLOSED;
+}
+
+static void commit(void)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    uint64_t rows = store.rows;
+    int rc = store_commit(&store);
+
+    if (rc != SQLITE_OK) {
+        catalog_forget();
+        gaps_note(GAP_WRITE_FAILED, rows, sqlite3_errstr(rc));
+        log_once(&said,
+                 "cannot write %s (%s), so records are being dropped; the program goes on. "
+                 "Make room, or set SLIPSTREAM_TRACE to another path",
+                 path, sqlite3_errstr(rc));
+    } else if (!capped && store_size_bytes(&store) >= settings.trace_bytes) {
+        capped = true;
+        gaps_note(GAP_SIZE_CAP, 0, "raise SLIPSTREAM_TRACE_SIZE, or select a window");
+        log_warning("%s has reached its size cap and recording stops; SLIPSTREAM_TRACE_SIZE "
+                    "raises the cap",
+                    path);
+        stop_recording();
+    }
+}
+
+/* Returns false, having counted the record, if the trace is full. */
+static bool make_room(void)
+{
+    /* A row takes about 50 bytes, so a small cap is passed by a few percent at most. */
+    if (store.rows >= MIN(ROWS_PER_TRANSACTION, settings.trace_bytes / 1024 + 1)) {
+        commit();
+        store_begin(&store);
+    }
+    if (capped)
+        gaps_note(GAP_SIZE_CAP, 1, NULL);
+    return !capped;
+}
+
+static void write_pending(void)
+{
+    /* In this order, every GPU record finds the link that was posted before its work began. */
+    struct activity_buffer *buffer = cupti_take_buffers();
+    struct batch batch = queue_take(&inbox);
+    struct record record;
+
+    store_begin(&store);
+    while (batch_next(&batch, &record)) {
+        if (record.type == RECORD_LINK || make_room())
+            rows_store_record(&store, links, &record);
+    }
+    while (buffer) {
+        struct activity_buffer *next = buffer->next;
+
+        for (const CUpti_Activity *item = NULL; (item = cupti_next_record(buffer, item));) {
+            if (make_room())
+                activity_store(&store, links, item);
+        }
+        cupti_give_back(buffer);
+        buffer = next;
+    }
+    commit();
+}
+
+/* A transaction of its own: it may still fit where the records did not. */
+static void write_progress(bool clean_exit)
+{
+    store_begin(&store);
+    rows_store_progress(&store, clean_exit);
+    store_commit(&store);
+}
+
+/* Opens and closes the window when it is time. Returns how long the writer may sleep. */
+static uint64_t follow_window(void)
+{
+    uint64_t elapsed_ns = clock_now_ns() - process->start_ns;
+
+    if (inbox_state == INBOX_WAITING) {
+        if (elapsed_ns < settings.delay_ns)
+            return MIN(PERIOD_NS, settings.delay_ns - elapsed_ns);
+        cupti_begin_recording();
+        inbox_state = INBOX_RECORDING;
+    }
+    if (inbox_state == INBOX_RECORDING && settings.duration_ns) {
+        uint64_t end_ns = settings.delay_ns + settings.duration_ns;
+
+        if (elapsed_ns < end_ns)
+            return MIN(PERIOD_NS, end_ns - elapsed_ns);
+        stop_recording();
+    }
+    return PERIOD_NS;
+}
+
+static void fill_header(struct store *draft)
+{
+    rows_store_process(draft, process);
+    rows_store_progress(draft, false);
+}
+
+static bool open_trace(void)
+{
+    const char *cause = "out of memory";
+
+    links = links_create();
+    if (links)
+        cause = store_create(&store, path, fill_header);
+    if (cause)
+        log_warning("no trace: cannot create %s (%s); set SLIPSTREAM_TRACE to a path in a "
+                    "writable folder, or to off",
+                    path, cause);
+    else
+        trace_file_announce(path);
+    return !cause;
+}
+
+static void record_until_exit(void)
+{
+    uint64_t sleep_ns = follow_window();
+
+    set_phase(PHASE_RUNNING);
+    while (!finishing) {
+        queue_wait(&inbox, inbox_state == INBOX_CLOSED ? WAIT_FOREVER : sleep_ns);
+        sleep_ns = follow_window();
+        cupti_flush();
+        write_pending();
+        write_progress(false);
+    }
+    stop_recording();
+    write_pending();
+    write_progress(true);
+    store_close(&store);
+}
+
+static void report_losses(void)
+{
+    struct gap_note failed;
+
+    if (access(path, F_OK) != 0)
+        log_warning("the trace %s was removed while the program ran", path);
+    else if (gaps_read(GAP_WRITE_FAILED, &failed))
+        log_warning("%" PRIu64 " rows could not be written to %s", failed.records, path);
+}
+
+static void *run(void *unused)
+{
+    (void)unused;
+    if (open_trace()) {
+        record_until_exit();
+        report_losses();
+    }
+    stop_recording();
+    free(links);
+    set_phase(PHASE_DONE);
+    return NULL;
+}
+
+void writer_start(const char *wanted_path, const struct process_facts *facts)
+{
+    snprintf(path, sizeof path, "%s", wanted_path);
+    process = facts;
+    inbox_state = INBOX_WAITING;
+    if (settings.delay_ns || settings.duration_ns)
+        gaps_note(GAP_WINDOW, 0, "SLIPSTREAM_DELAY or SLIPSTREAM_DURATION is set");
+    phase = PHASE_CREATING;
+    if (thread_start("slip-writer", run, NULL, NULL)) {
+        wait_for_phase(PHASE_RUNNING, START_LIMIT_NS);
+        return;
+    }
+    log_warning("no trace: its thread could not be started; SLIPSTREAM_TRACE=off silences this");
+    stop_recording();
+    phase = PHASE_NONE;
+}
+
+void writer_finish(void)
+{
+    if (phase == PHASE_NONE)
+        return;
+    finishing = true;
+    queue_nudge(&inbox);
+    if (!wait_for_phase(PHASE_DONE, FINISH_LIMIT_NS))
+        log_warning("the trace's disk is too slow, so the trace is left unfinished");
+}
