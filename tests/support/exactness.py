@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import os
 import platform
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.harness import BUILD, environment, query
+from tests.support.harness import BUILD, ROOT, environment, query
 
 SCENARIOS = BUILD / "tests/exact/scenarios"
 REWRITE_ALL = {"SLIPSTREAM_WARM_UP": 0, "SLIPSTREAM_MIN_SIZE": 1, "SLIPSTREAM_THREADS": 3}
@@ -39,8 +40,9 @@ COPIES = """
 @functools.cache
 def scenarios():
     """Each scenario's name, and whether it needs a process of its own."""
-    listing = subprocess.run([SCENARIOS], capture_output=True, text=True, check=True).stdout
-    return {name: start == "cold" for name, start in map(str.split, listing.splitlines())}
+    sources = (ROOT / "tests/exact/scenarios").glob("*.c")
+    return {name: bool(cold) for source in sources for cold, name in
+            re.findall(r"^(COLD_)?SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)}
 
 
 def copies_in(folder):

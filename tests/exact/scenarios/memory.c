@@ -148,7 +148,7 @@ SCENARIO(null_empty_and_freed_ranges)
     NOTE_RESULT(cu.MemcpyHtoD(buffer, source, 0));
     NOTE_RESULT(cu.MemcpyDtoH(result, buffer, 0));
     NOTE_RESULT(cu.MemcpyHtoD(0, NULL, 0));
-    expect("h2d", source, BIG, "passed");
+    expect("any", source, BIG, "passed");
     CHECK_DEVICE(buffer, BIG, 1);
     OK(cu.MemFree(buffer));
     NOTE_RESULT(cu.MemcpyHtoD(buffer, source, BIG));

@@ -188,6 +188,16 @@ SCENARIO(batch_that_the_driver_refuses)
     CHECK_DEVICE(to[0], BIG, 1);
     CHECK_DEVICE(to[1], BIG, 1);
 }
+#else
+SCENARIO(batch_is_rewritten_where_its_order_allows)
+{
+    skip("the headers have no batch copies");
+}
+
+SCENARIO(batch_that_the_driver_refuses)
+{
+    skip("the headers have no batch copies");
+}
 #endif
 
 SCENARIO(arrays_are_passed_through)
