@@ -10,6 +10,7 @@
 #include "analyzer/base/outfile.h"
 #include "analyzer/cmd/commands.h"
 #include "analyzer/model/trace_list.h"
+#include "analyzer/output/html/page.h"
 #include "analyzer/output/report_data.h"
 #include "analyzer/output/report_text.h"
 #include "schema/units.h"
@@ -18,9 +19,10 @@ enum report_format {
     REPORT_TEXT,
     REPORT_JSON,
     REPORT_CSV,
+    REPORT_HTML,
 };
 
-static const char *const format_names[] = {"text", "json", "csv", NULL};
+static const char *const format_names[] = {"text", "json", "csv", "html", NULL};
 
 enum key {
     KEY_FORMAT = 'f',
@@ -52,7 +54,7 @@ struct request {
 
 static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "Output:", 1},
-    {"format", KEY_FORMAT, "FORMAT", 0, "text (the default), json or csv", 1},
+    {"format", KEY_FORMAT, "FORMAT", 0, "text (the default), json, csv or html", 1},
     {"table", KEY_TABLE, "TABLE", 0,
      "for csv: devices (the default), findings or actions; engines, bandwidth or causes of one "
      "trace; ranks of a job",
@@ -113,7 +115,7 @@ static const char *take_flag(int key, const char *value, void *context)
 
     switch ((enum key)key) {
     case KEY_FORMAT:
-        return take_choice(&request->format, value, format_names, "text, json or csv");
+        return take_choice(&request->format, value, format_names, "text, json, csv or html");
     case KEY_TABLE:
         request->has_table = true;
         return take_choice(&request->table, value, csv_table_names,
@@ -156,6 +158,7 @@ static const struct args_spec spec = {
     .examples = "  slipstream report app.db\n"
                 "  slipstream report --nvtx 'step*' --from 2s app.db\n"
                 "  slipstream report --format json --fail-under 60 app.db\n"
+                "  slipstream report --format html -o app.html app.db\n"
                 "  slipstream report --format csv --table ranks traces/\n",
     .take = take_flag,
 };
@@ -175,6 +178,8 @@ static bool is_consistent(const struct request *request)
         diag_error("--to is not after --from; both count from the trace's first record");
     else if (request->has_table && request->format != REPORT_CSV)
         diag_error("--table chooses a CSV table; add --format csv");
+    else if (is_job(request) && request->format == REPORT_HTML)
+        diag_error("a page shows one trace; name one, such as %s", request->traces.paths[0]);
     else if (is_job(request) && request->table > CSV_RANKS)
         diag_error("a job has no table of %s; name one trace", csv_table_names[request->table]);
     else
@@ -193,6 +198,8 @@ static void write_report(const struct request *request, FILE *out, const struct 
         json_end_object(&json);
     } else if (request->format == REPORT_CSV) {
         report_write_csv(out, report, (enum csv_table)request->table);
+    } else if (request->format == REPORT_HTML) {
+        page_write(out, report);
     } else {
         report_print_verdict(&screen, report);
         if (!request->is_brief)

@@ -1,0 +1,160 @@
+// The cards around the timeline, from the same JSON as `slipstream report --format json`.
+
+const SITES_SHOWN = 3, PLACES_SHOWN = 8;
+
+const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+const muted = (tag, ...children) => el(tag, {className: 'muted'}, ...children);
+
+function fillCard(id, hasContent, ...children) {
+    byId(id).hidden = !hasContent;
+    byId(id).replaceChildren(...children.flat().filter(Boolean));
+}
+
+function meter(share, color) {
+    return el('span', {},
+              el('span', {className: 'meter'},
+                 el('i', {style: `width: ${100 * share}%; background: var(--${color})`})),
+              el('span', {}, formatShare(share)));
+}
+
+// Our advice puts commands in backquotes.
+const withCode = text => text.split('`').map((part, i) => i % 2 ? el('code', {}, part) : part);
+
+function renderHeader(report) {
+    const [process] = report.processes;
+    const name = baseName(process.program ?? report.trace);
+    const origin = process.mode ? `mode ${process.mode}` : `from ${process.source}`;
+    const [, state, rest] = report.completeness.match(/^([^:]*)(.*)$/s);
+    document.title = `${name}: Slipstream report`;
+    byId('subject').textContent = name;
+    byId('about').append(
+        [process.program && baseName(report.trace), origin, report.filter]
+            .filter(Boolean).join(' · '), ' · ',
+        el('b', {className: report.complete ? '' : 'warning'}, state), rest);
+}
+
+function verdict(device) {
+    if (device.span_ns === 0)
+        return 'The trace has no GPU timings for this device';
+    if (device.copy_busy_ns === 0)
+        return 'No copies ran on this GPU';
+    if (device.copy_only_ns === 0)
+        return `All ${formatNs(device.copy_busy_ns)} of copies ran under kernels`;
+    return `${formatNs(device.copy_only_ns)} of copies ran with no kernel: ` +
+           `${formatShare(device.copy_only_ns / device.span_ns)} of ${formatNs(device.span_ns)}`;
+}
+
+function renderSummary(device) {
+    const [idle, compute, copy, both] = STATES, parts = [compute, both, copy, idle];
+    const figure = (label, value, note) => el('div', {}, muted('span', label), el('b', {}, value),
+                                              muted('span', note));
+    const slice = ({key, color}) =>
+        el('i', {style: `flex: ${device[key] / device.span_ns}; background: var(--${color})`});
+    const entry = ({key, color, label}) =>
+        el('span', {}, swatch(color), `${label} `, el('b', {}, formatNs(device[key])),
+           ` ${formatShare(device[key] / device.span_ns)}`);
+
+    fillCard('summary', true,
+        el('div', {className: 'verdict'}, el('h2', {}, verdict(device)),
+           el('div', {className: 'split'}, parts.map(slice)),
+           el('p', {className: 'legend'}, parts.map(entry))),
+        el('div', {className: 'figures'},
+           figure('Hidden share', formatShare(device.hidden_share),
+                  `of ${formatNs(device.copy_busy_ns)} of copies`),
+           figure('Efficiency', formatShare(device.efficiency), 'of the possible overlap'),
+           figure('Copied', formatBytes(device.copy_bytes),
+                  `in ${counted(device.copies, 'copy', 'copies')}`),
+           figure('Kernel time', formatNs(device.kernel_busy_ns),
+                  `in ${counted(device.kernels, 'kernel', 'kernels')}`)));
+}
+
+function placeOf(place) {
+    const notes = [place.api, place.direction && `${formatCount(place.count)} ${place.direction}`,
+                   place.nvtx_range && `in “${shortened(place.nvtx_range, 80)}”`,
+                   place.stake_ns > 0 && formatNs(place.stake_ns)];
+    return el('span', {},
+              place.site && el('code', {title: place.file ?? ''}, `${shortened(place.site, 160)} `),
+              muted('span', notes.filter(Boolean).join(' · ')));
+}
+
+function showButton(show, device, span) {
+    return el('button', {onclick: () => show(device, span)}, 'Show on timeline');
+}
+
+function renderFindings(report, show) {
+    const place = (finding, site) =>
+        el('div', {className: 'place'}, placeOf(site), showButton(show, finding.device, site));
+    const item = finding => el('li', {className: 'finding'},
+        el('div', {className: 'stake'},
+           el('b', {}, finding.stake_ns ? formatNs(finding.stake_ns) : 'None'),
+           muted('span', 'at stake', report.devices.length > 1 && `, GPU ${finding.device}`)),
+        el('div', {}, el('h3', {}, finding.title), muted('p', withCode(finding.fix)),
+           finding.sites.slice(0, SITES_SHOWN).map(site => place(finding, site))));
+
+    fillCard('findings', true, el('h2', {}, 'Findings'), el('ol', {}, report.findings.map(item)),
+             muted('p', report.findings.length
+                 ? 'Each stake is the most that its fix could win. Stakes may cover the same time.'
+                 : 'Nothing about the copies was found worth changing.'));
+}
+
+function renderCauses(device, show) {
+    const causes = device.causes.filter(cause => cause.exposed_ns > 0)
+        .sort((a, b) => b.exposed_ns - a.exposed_ns);
+    const copy = ({bytes, direction, stream, site}) =>
+        `${formatBytes(bytes)} ${direction} on stream ${stream ?? '?'}${site ? ` (${site})` : ''}`;
+    const blocking = ({waiter, blocker, longest_ns}) => el('div', {className: 'place'},
+        `${copy(waiter)} waited ${formatNs(longest_ns)} behind ${copy(blocker)}`,
+        showButton(show, device.device, {start_ns: waiter.start_ns - longest_ns,
+                                         end_ns: waiter.end_ns}));
+
+    fillCard('causes', causes.length + device.blockers.length > 0,
+        el('h2', {}, 'Why copies ran with no kernel'),
+        table(['Cause', 'Time', 'Share'], causes.map(cause => [
+            capitalized(cause.meaning), formatNs(cause.exposed_ns),
+            meter(cause.exposed_ns / device.copy_only_ns, 'exposed')])),
+        device.blockers.length > 0 && el('h3', {}, 'Copies that waited for another’s engine'),
+        device.blockers.map(blocking));
+}
+
+function renderEngines(device) {
+    const beside = [['Memsets', device.memsets], ['Shim overhead', device.shim_overhead],
+                    ['Migrations', device.migrations]].filter(([, work]) => work.count > 0);
+    const row = (name, work, color) => [name, formatBytes(work.bytes),
+                                        formatRate(work.bytes, work.busy_ns),
+                                        meter(Math.min(work.busy_ns / device.span_ns, 1), color)];
+    const notes = [
+        `Lanes are inferred. Advertised engines: ${device.advertised_engines ?? 'unknown'};`,
+        `most seen at work together: ${device.most_engines_seen}.`,
+        device.lanes_agree ? '' : 'A lane ran copies side by side, so it is more than one engine.',
+        device.nccl_kernels > 0 ? 'Without NCCL kernels the overlap is ' +
+                                  `${formatNs(device.overlap_without_nccl_ns)}.` : ''];
+
+    fillCard('engines', device.engines.length + beside.length > 0, el('h2', {}, 'Copy engines'),
+        table(['Lane', 'Moved', 'While busy', 'Busy'], [
+            ...device.engines.map(lane => row(lane.lane, lane, 'accent')),
+            ...beside.map(([name, work]) => row(name, work, 'other'))]),
+        muted('p', notes.join(' ')));
+}
+
+function renderActions(device, enums) {
+    const meaning = name => enums.reason.find(reason => reason.name === name).meaning;
+    fillCard('actions', device.actions.length > 0, el('h2', {}, 'What the shim did'),
+        table(['Action', 'Calls', 'Bytes', 'Host time'], device.actions.map(action => [
+            el('span', {}, capitalized(action.action),
+               action.reason && muted('span', ` · ${meaning(action.reason)}`)),
+            formatCount(action.calls), formatBytes(action.bytes), formatNs(action.host_ns)])));
+}
+
+function renderPath({pathKinds, pathKindNs, pathPlaces}) {
+    const total = pathKindNs.reduce((sum, ns) => sum + ns, 0);
+    const row = (name, ns) => [name, formatNs(ns), meter(ns / total, 'accent')];
+    const kinds = pathKinds.map((name, kind) => [capitalized(name), pathKindNs[kind]])
+        .filter(([, ns]) => ns > 0).sort((a, b) => b[1] - a[1]);
+    const places = pathPlaces.filter(place => place.name).slice(0, PLACES_SHOWN);
+
+    fillCard('path', total > 0, el('h2', {}, `Critical path: ${formatNs(total)}`),
+        table(['Kind of work', 'Time', 'Share'], kinds.map(kind => row(...kind))),
+        table(['Place', 'Time', 'Share'], places.map(place => row(
+            el('span', {}, el('code', {}, shortened(place.name, 90)),
+               muted('span', ` · ${pathKinds[place.kind]}`)), place.ns))));
+}
