@@ -16,7 +16,7 @@ uint64_t copy_whole_bytes(const struct model *model, const struct op *copy)
 
 static uint64_t place_of(const struct model *model, const struct op *copy)
 {
-    uint32_t stack = copy->call == NO_INDEX ? NO_INDEX : model->calls[copy->call].stack;
+    uint32_t stack = op_stack(model, copy);
     uint32_t stream = stack == NO_INDEX ? op_stream(model, copy) : 0;
 
     return idmap_combine((uint64_t)stack << 32 | stream, copy->direction);
@@ -125,7 +125,7 @@ uint32_t blockers_note_copy(struct blockers *blockers, uint32_t index, int64_t r
         note_behind_larger(blockers, copy, &blockers->work->ops[blocker], ready_ns);
     }
     lane->recent[lane->count++ % LANE_MEMORY] =
-        (struct served){index, lane->end_ns, copy->start_ns};
+        (struct served){index, lane->end_ns, min_ns(ready_ns, copy->start_ns)};
     lane->end_ns = max_ns(lane->end_ns, copy->end_ns);
     return blocker;
 }

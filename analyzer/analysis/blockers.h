@@ -21,8 +21,8 @@ struct blocking {
 
 struct served {
     uint32_t op;
-    int64_t idle_from_ns; /* the lane stood still from here to the op's start */
-    int64_t idle_to_ns;   /* what lies after this is already charged to `stuck` */
+    int64_t idle_from_ns; /* the lane stood still from here until the op was ready */
+    int64_t idle_to_ns;   /* at first that moment; what is charged to `stuck` comes off */
 };
 
 struct lane_history {

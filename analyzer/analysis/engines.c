@@ -71,7 +71,6 @@ static void measure_concurrency(struct engines *engines, const struct work *work
         engines->most_seen++;
     engines->both_directions_ns =
         one_way[DIRECTION_H2D].total_ns + one_way[DIRECTION_D2H].total_ns - either_way.total_ns;
-    engines->is_single = engines->advertised == 1 && engines->most_seen <= 1;
 }
 
 static void add_transfer(struct lane_scan *scan, const struct op *copy)
@@ -114,6 +113,7 @@ void engines_infer(struct engines *engines, const struct work *work, int64_t spa
 
     *engines = (struct engines){.advertised = work->model->devices[work->device].copy_engines,
                                 .lanes_agree = true};
+    engines->is_single = engines->advertised == 1;
     measure_concurrency(engines, work, span_ns);
     for (uint32_t i = 0; i < work->op_count; i++) {
         if (op_is_program_copy(&work->ops[i]))

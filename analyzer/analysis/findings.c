@@ -30,7 +30,7 @@ static int64_t stake_of(enum finding_kind kind, const struct tally *tally,
     case FINDING_NEEDLESS_SYNC:
         return tally->count >= LEAST_SYNCS ? tally->ns : 0;
     case FINDING_ISSUE_ORDER:
-        return device->engines.is_single ? tally->ns : 0;
+        return device->engines.is_single && device->engines.lanes_agree ? tally->ns : 0;
     case FINDING_BLOCKING_COPIES:
     case FINDING_SAME_STREAM:
     case FINDING_LEGACY_STREAM:

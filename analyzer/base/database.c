@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analyzer/base/alloc.h"
@@ -14,6 +15,11 @@
 #define BUSY_TIMEOUT_MS 5000
 #define READ_VERSION_OFFSET 19
 #define READ_VERSION_WAL 2
+
+static void report_damage(const char *path, const char *detail)
+{
+    diag_error("%s is damaged or cut short (%s); copy or record it again", path, detail);
+}
 
 static char *make_uri(const char *path, const char *parameters)
 {
@@ -76,7 +82,7 @@ static int connect_to(const char *path, const char *parameters, const char *prel
 
 /* SQLite would create a missing log or log index even to read, and fail where it cannot. A live
  * writer always has both, so without either no locks are needed. */
-static int connect_without_traces(const char *path, sqlite3 **db)
+static int connect_harmlessly(const char *path, sqlite3 **db)
 {
     if (!has_companion(path, "-wal"))
         return connect_to(path, is_in_wal_mode(path) ? "immutable=1" : "mode=ro", "", db);
@@ -84,6 +90,15 @@ static int connect_without_traces(const char *path, sqlite3 **db)
         return connect_to(path, "mode=ro&readonly_shm=1", "", db);
     /* In this locking mode the log's index is built in memory. */
     return connect_to(path, "mode=ro&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE", db);
+}
+
+/* SQLite reads the missing end of a last page as zeroes. */
+static bool is_cut_short(sqlite3 *db, const char *path)
+{
+    struct stat file;
+
+    return !has_companion(path, "-wal") && stat(path, &file) == 0 && file.st_size > 0 &&
+           file.st_size < database_size_bytes(db);
 }
 
 sqlite3 *database_open(const char *path)
@@ -95,13 +110,18 @@ sqlite3 *database_open(const char *path)
         diag_error("cannot open %s: %s; check the path", path, strerror(errno));
         return NULL;
     }
-    if (connect_without_traces(real_path, &db) != SQLITE_OK) {
+    bool is_open = connect_harmlessly(real_path, &db) == SQLITE_OK;
+    bool is_whole = is_open && !is_cut_short(db, real_path);
+
+    if (!is_open)
         database_report(db, path);
-        sqlite3_close(db);
-        db = NULL;
-    }
+    else if (!is_whole)
+        report_damage(path, "its last page is incomplete");
     free(real_path);
-    return db;
+    if (is_whole)
+        return db;
+    sqlite3_close(db);
+    return NULL;
 }
 
 bool database_has_plain_table(sqlite3 *db, const char *name)
@@ -132,6 +152,11 @@ int64_t database_integer(sqlite3 *db, const char *sql)
     return value;
 }
 
+int64_t database_size_bytes(sqlite3 *db)
+{
+    return database_integer(db, "PRAGMA page_count") * database_integer(db, "PRAGMA page_size");
+}
+
 void database_report(sqlite3 *db, const char *path)
 {
     switch (sqlite3_errcode(db)) {
@@ -149,7 +174,6 @@ void database_report(sqlite3 *db, const char *path)
                    path, DATABASE_MAX_VALUE_BYTES >> 20);
         break;
     default:
-        diag_error("%s is damaged or cut short (%s); copy or record it again", path,
-                   sqlite3_errmsg(db));
+        report_damage(path, sqlite3_errmsg(db));
     }
 }

@@ -23,6 +23,8 @@ bool database_has_plain_table(sqlite3 *db, const char *name);
 /* The first value that a query gives, or -1. */
 int64_t database_integer(sqlite3 *db, const char *sql);
 
+int64_t database_size_bytes(sqlite3 *db);
+
 /* Reports the connection's last error as the reason why `path` cannot be read. */
 void database_report(sqlite3 *db, const char *path);
 

@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 
-/* Three significant digits, in the first unit where they need no more. */
+/* Three significant digits, in the first unit where they need no more. Whole sizes stay whole. */
 static struct formatted scale(double value, double step, const char *const *units)
 {
     struct formatted out;
@@ -12,7 +13,8 @@ static struct formatted scale(double value, double step, const char *const *unit
 
     for (; fabs(value) >= step - 0.5 && units[unit + 1]; unit++)
         value /= step;
-    int decimals = unit == 0 || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    bool is_exact = step == 1024 && value == floor(value);
+    int decimals = unit == 0 || is_exact || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
 
     snprintf(out.text, sizeof out.text, "%.*f %s", decimals, value, units[unit]);
     return out;

@@ -27,6 +27,12 @@ static inline int64_t scale_int(int64_t value, int64_t part, int64_t whole)
     return whole > 0 ? (int64_t)(__extension__(__int128) value * part / whole) : 0;
 }
 
+/* A computed time, rounded and kept between 0 and what add_ns() allows. */
+static inline int64_t whole_ns(double ns)
+{
+    return ns >= 0x1p62 ? INT64_MAX / 2 : ns > 0 ? (int64_t)(ns + 0.5) : 0;
+}
+
 static inline int compare_ints(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);

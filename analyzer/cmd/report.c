@@ -1,7 +1,6 @@
 /* `slipstream report`: the verdict on one trace, or on a whole job. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analyzer/analysis/thresholds.h"
 #include "analyzer/base/alloc.h"
@@ -9,11 +8,11 @@
 #include "analyzer/base/diag.h"
 #include "analyzer/base/outfile.h"
 #include "analyzer/cmd/commands.h"
+#include "analyzer/cmd/filter_flags.h"
 #include "analyzer/model/trace_list.h"
 #include "analyzer/output/html/page.h"
 #include "analyzer/output/report_data.h"
 #include "analyzer/output/report_text.h"
-#include "schema/units.h"
 
 enum report_format {
     REPORT_TEXT,
@@ -31,11 +30,6 @@ enum key {
     KEY_FORCE,
     KEY_BRIEF,
     KEY_COLOR,
-    KEY_DEVICE,
-    KEY_STREAM,
-    KEY_FROM,
-    KEY_TO,
-    KEY_NVTX,
     KEY_FAIL_UNDER,
 };
 
@@ -63,12 +57,7 @@ static const struct argp_option options[] = {
     {"force", KEY_FORCE, NULL, 0, "replace that file if it exists", 1},
     {"brief", KEY_BRIEF, NULL, 0, "only the first screen of a trace's text", 1},
     {"color", KEY_COLOR, "WHEN", 0, "auto (the default), always or never", 1},
-    {NULL, 0, NULL, 0, "Filters:", 2},
-    {"device", KEY_DEVICE, "ID,...", 0, "only these devices", 2},
-    {"stream", KEY_STREAM, "ID,...", 0, "only the work of these streams", 2},
-    {"from", KEY_FROM, "TIME", 0, "only from this time on, counted from the first record", 2},
-    {"to", KEY_TO, "TIME", 0, "only up to this time", 2},
-    {"nvtx", KEY_NVTX, "NAME", 0, "only work queued inside NVTX ranges of this name or glob", 2},
+    FILTER_OPTIONS(2),
     {NULL, 0, NULL, 0, "Thresholds:", 3},
     {"fail-under", KEY_FAIL_UNDER, "[METRIC=]LIMIT", 0,
      "exit with 1 if a device's figure is lower: hidden-share (the default), kernel-share or "
@@ -84,36 +73,11 @@ static const char *take_choice(int *choice, const char *value, const char *const
     return *choice < 0 ? expected : NULL;
 }
 
-static const char *take_ids(int64_t **ids, size_t *count, const char *value)
-{
-    char *list = alloc_string(value);
-    bool is_good = true;
-    uint64_t id = 0;
-
-    for (char *rest = list; rest && is_good;) {
-        is_good = units_parse_count(strsep(&rest, ","), &id);
-        *ARRAY_APPEND(*ids, *count) = (int64_t)id;
-    }
-    free(list);
-    return is_good ? NULL : "numbers such as 0 or 7,13";
-}
-
-static const char *take_time(int64_t *time_ns, const char *value, uint64_t least_ns)
-{
-    uint64_t ns;
-
-    if (!units_parse_ns(value, &ns) || ns < least_ns)
-        return "a time such as 250ms or 1.5s";
-    *time_ns = (int64_t)ns;
-    return NULL;
-}
-
 static const char *take_flag(int key, const char *value, void *context)
 {
     struct request *request = context;
-    struct filter *filter = &request->filter;
 
-    switch ((enum key)key) {
+    switch (key) {
     case KEY_FORMAT:
         return take_choice(&request->format, value, format_names, "text, json, csv or html");
     case KEY_TABLE:
@@ -122,19 +86,8 @@ static const char *take_flag(int key, const char *value, void *context)
                            "devices, findings, actions, engines, bandwidth, causes or ranks");
     case KEY_COLOR:
         return take_choice(&request->color, value, screen_color_names, "auto, always or never");
-    case KEY_DEVICE:
-        return take_ids(&filter->devices, &filter->device_count, value);
-    case KEY_STREAM:
-        return take_ids(&filter->streams, &filter->stream_count, value);
-    case KEY_FROM:
-        return take_time(&filter->from_ns, value, 0);
-    case KEY_TO:
-        return take_time(&filter->to_ns, value, 1);
     case KEY_FAIL_UNDER:
         return thresholds_parse(&request->thresholds, value);
-    case KEY_NVTX:
-        filter->range = value;
-        break;
     case KEY_OUTPUT:
         request->output = value;
         break;
@@ -144,6 +97,8 @@ static const char *take_flag(int key, const char *value, void *context)
     case KEY_BRIEF:
         request->is_brief = true;
         break;
+    default:
+        return filter_take_flag(&request->filter, key, value);
     }
     return NULL;
 }
@@ -170,12 +125,8 @@ static bool is_job(const struct request *request)
 
 static bool is_consistent(const struct request *request)
 {
-    const struct filter *filter = &request->filter;
-
     if (request->traces.count == 0)
         diag_error("no trace is named; try `slipstream report app.db`");
-    else if (filter->to_ns && filter->to_ns <= filter->from_ns)
-        diag_error("--to is not after --from; both count from the trace's first record");
     else if (request->has_table && request->format != REPORT_CSV)
         diag_error("--table chooses a CSV table; add --format csv");
     else if (is_job(request) && request->format == REPORT_HTML)
@@ -300,7 +251,6 @@ int cmd_report(int argc, char **argv)
     if (trace_list_expand(&request.traces, argv + first, (size_t)(argc - first)))
         status = serve(&request);
     free_strings(request.traces.paths, request.traces.count);
-    free(request.filter.devices);
-    free(request.filter.streams);
+    filter_free_flags(&request.filter);
     return status;
 }

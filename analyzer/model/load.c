@@ -44,8 +44,7 @@ static const struct table tables[] = {
 /* A damaged file can lead SQLite through the same pages again and again. */
 static int64_t most_rows(sqlite3 *db)
 {
-    int64_t rows = database_integer(db, "PRAGMA page_count") *
-                   database_integer(db, "PRAGMA page_size") / LEAST_ROW_BYTES;
+    int64_t rows = database_size_bytes(db) / LEAST_ROW_BYTES;
 
     return rows > 0 && rows < MAX_ROWS ? rows : MAX_ROWS;
 }

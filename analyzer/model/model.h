@@ -228,6 +228,12 @@ static inline const struct copy_call *op_copy_call(const struct model *model, co
     return &model->copy_calls[model->calls[op->call].copy];
 }
 
+/* The stack of the call behind an op, or NO_INDEX. */
+static inline uint32_t op_stack(const struct model *model, const struct op *op)
+{
+    return op->call == NO_INDEX ? NO_INDEX : model->calls[op->call].stack;
+}
+
 /* Whether it counts as a copy: no overhead of the shim's, and no migration. */
 static inline bool op_is_program_copy(const struct op *op)
 {
