@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import copies, costs, programs
+from . import copies, costs, model, programs
 from .figures import Results, Section
 from .plot import bandwidth_svg
 from .subjects import Bench, Environment, Failure
@@ -23,7 +23,7 @@ from .subjects import Bench, Environment, Failure
 SECTIONS: dict[str, Callable[[Bench], None]] = {section.__name__: section for section in (
     copies.link, copies.pauses, copies.small, programs.landing, programs.ahead, costs.launches,
     costs.setup, costs.footprint, copies.cores, copies.crowd, programs.workloads,
-    programs.frameworks, costs.growth)}
+    programs.frameworks, costs.growth, model.predictions)}
 
 
 def description(name: str) -> str:

@@ -1,0 +1,338 @@
+#include "analyzer/analysis/predict/prediction.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/analysis/predict/replay.h"
+#include "analyzer/base/alloc.h"
+#include "analyzer/base/format.h"
+#include "analyzer/base/numbers.h"
+#include "analyzer/base/progress.h"
+
+#define MOST_ENGINES 3
+
+/* Shares of the span. */
+#define TOLERABLE_ORPHANS 0.01
+#define TOLERABLE_ERROR 0.15
+#define TELLING_DIFFERENCE 0.005
+
+struct maker {
+    struct recording recording;
+    struct prediction *prediction;
+    bool keeps_waits; /* run-ahead would not start in this program */
+};
+
+const char *change_name(enum change change)
+{
+    static const char *const names[] = {"setting", "code", "hardware", "custom"};
+
+    return names[change];
+}
+
+double prediction_error(const struct prediction *prediction)
+{
+    return prediction->replayed_ns / prediction->measured_ns - 1;
+}
+
+static void add_lack(struct prediction *prediction, char *text)
+{
+    *ARRAY_APPEND(prediction->lacks, prediction->lack_count) = text;
+}
+
+static void add_note(struct prediction *prediction, char *text)
+{
+    *ARRAY_APPEND(prediction->notes, prediction->note_count) = text;
+}
+
+static const struct device *busiest_device(const struct model *model)
+{
+    const struct device *busiest = model->devices;
+
+    for (size_t i = 1; i < model->device_count; i++) {
+        if (model->devices[i].op_count > busiest->op_count)
+            busiest = &model->devices[i];
+    }
+    return busiest;
+}
+
+static enum handling recorded_handling(const struct model *model)
+{
+    const char *mode = model->processes[0].mode;
+
+    if (mode && strcmp(mode, "exact") == 0)
+        return HANDLING_EXACT;
+    return mode && strcmp(mode, "ahead") == 0 ? HANDLING_AHEAD : HANDLING_OFF;
+}
+
+/* No trace says whether work could pass work that was issued before it, and some drivers forbid it
+ * on GPUs that have Hyper-Q. The order that explains the trace better is taken as the true one. */
+static void replay_unchanged(struct maker *maker)
+{
+    struct prediction *prediction = maker->prediction;
+    int64_t advertised = busiest_device(prediction->model)->copy_engines;
+    struct scenario scenario = {
+        HANDLING_RECORDED, {advertised > 0 ? (int)min_ns(advertised, MOST_ENGINES) : 2, false, 1}};
+    double in_order_ns = replay_ns(&maker->recording, &prediction->machine, &scenario, NULL);
+
+    scenario.hardware.hyper_q = true;
+    prediction->replayed_ns =
+        replay_ns(&maker->recording, &prediction->machine, &scenario, &prediction->task_count);
+    if (scenario.hardware.engines == 1 || busiest_device(prediction->model)->cc_major < 4) {
+        double order_error = fabs(in_order_ns / prediction->measured_ns - 1);
+
+        if (order_error + TELLING_DIFFERENCE < fabs(prediction_error(prediction)) &&
+            order_error < fabs(prediction_error(prediction)) / 2) {
+            scenario.hardware.hyper_q = false;
+            prediction->replayed_ns = in_order_ns;
+        }
+    }
+    prediction->hardware = scenario.hardware;
+}
+
+static void check_for_orphans(struct maker *maker)
+{
+    const struct recording *recording = &maker->recording;
+    int64_t orphans_ns = 0;
+    uint64_t orphans = 0;
+
+    for (size_t i = 0; i < recording->model->op_count; i++) {
+        const struct op *op = &recording->model->ops[i];
+
+        if (op->call == NO_INDEX && op->role != ROLE_MIGRATION &&
+            op->end_ns > recording->start_ns && op->start_ns < recording->end_ns) {
+            add_ns(&orphans_ns, op->end_ns - op->start_ns);
+            orphans++;
+        }
+    }
+    if ((double)orphans_ns > TOLERABLE_ORPHANS * maker->prediction->measured_ns)
+        add_lack(maker->prediction,
+                 alloc_printf("the calls behind %s of GPU work (%s %s)", format_ns(orphans_ns).text,
+                              format_count(orphans).text, plural(orphans, "record", "records")));
+}
+
+static void find_lacks(struct maker *maker)
+{
+    struct prediction *prediction = maker->prediction;
+    const struct model *model = prediction->model;
+    size_t waits = maker->recording.graph.unknown_waits;
+
+    check_for_orphans(maker);
+    if (waits > 0)
+        add_lack(prediction, alloc_printf("what %s %s waited for", format_count(waits).text,
+                                          plural(waits, "call", "calls")));
+    for (size_t i = 0; i < model->gap_count; i++) {
+        enum gap kind = model->gaps[i].kind;
+
+        if (kind == GAP_CALLS_DROPPED || kind == GAP_ACTIVITY_DROPPED || kind == GAP_WRITE_FAILED)
+            add_lack(prediction, alloc_printf("some records: %s", gap_meaning((int)kind)));
+    }
+    if (prediction->handling == HANDLING_AHEAD)
+        add_lack(prediction, alloc_string("the host's waits for results, which run-ahead hides; "
+                                          "record with --mode off"));
+    if (prediction->lack_count == 0 && fabs(prediction_error(prediction)) > TOLERABLE_ERROR)
+        add_lack(prediction, alloc_string("whatever made it run so unlike its replay, such as "
+                                          "another process on the GPU"));
+}
+
+static bool shares_memory_with_gpu(const struct model *model)
+{
+    for (size_t i = 0; i < model->call_count; i++) {
+        const struct call *call = &model->calls[i];
+        uint8_t memory = call->kind == CALL_COPY ? model->copy_calls[call->copy].host_memory : 0;
+
+        if (call->kind == CALL_HOST_FUNCTION || memory == MEMORY_PINNED || memory == MEMORY_MANAGED)
+            return true;
+    }
+    return false;
+}
+
+static void write_notes(struct maker *maker)
+{
+    struct prediction *prediction = maker->prediction;
+
+    add_note(prediction,
+             alloc_string(maker->keeps_waits
+                              ? "Run-ahead would keep its waits: the program uses pinned or "
+                                "managed memory, or host functions."
+                              : "The time for --mode ahead holds if results are not read at once "
+                                "and no memory is pinned; a trace shows neither."));
+    if (maker->recording.paced_calls > 0)
+        add_note(prediction, alloc_printf("%s copies keep to a clock, which no scenario speeds up.",
+                                          format_count(maker->recording.paced_calls).text));
+    if (maker->recording.resident_kernels > 0)
+        add_note(prediction, alloc_string("A resident kernel lives on the host's uploads, and is "
+                                          "taken to end when they do."));
+    if (prediction->machine.copies[VIA_PINNED][WAY_UP].origin == ORIGIN_ASSUMED)
+        add_note(prediction, alloc_string("The link's bandwidth is assumed. To measure it: "
+                                          "`slipstream doctor --format json > FILE`, then "
+                                          "--machine FILE."));
+}
+
+static struct outcome *add_outcome(struct prediction *prediction, char *name, char *title,
+                                   enum change change, struct scenario scenario)
+{
+    struct outcome *outcome = ARRAY_APPEND(prediction->outcomes, prediction->outcome_count);
+
+    *outcome = (struct outcome){name, title, change, scenario, .ns = (double)NAN};
+    return outcome;
+}
+
+static void add_scenario(struct maker *maker, char *name, char *title, enum change change,
+                         struct scenario scenario)
+{
+    struct prediction *prediction = maker->prediction;
+    struct outcome *outcome = add_outcome(prediction, name, title, change, scenario);
+
+    progress_show("Replaying scenarios", prediction->outcome_count, 0);
+    if (scenario.handling == HANDLING_AHEAD && maker->keeps_waits)
+        scenario.handling = HANDLING_EXACT;
+    if (scenario.handling == prediction->handling)
+        scenario.handling = HANDLING_RECORDED;
+    bool is_unchanged = scenario.handling == HANDLING_RECORDED &&
+                        hardware_is_same(&scenario.hardware, &prediction->hardware);
+
+    outcome->is_recorded = is_unchanged && (outcome->scenario.handling == HANDLING_RECORDED ||
+                                            outcome->scenario.handling == prediction->handling);
+    if (is_unchanged)
+        outcome->bounds = (struct bounds){prediction->measured_ns, prediction->measured_ns};
+    else
+        outcome->bounds =
+            bounds_of(&maker->recording, &prediction->machine, &scenario, &prediction->hardware);
+    if (prediction->lack_count == 0)
+        outcome->ns = is_unchanged
+                          ? prediction->replayed_ns
+                          : replay_ns(&maker->recording, &prediction->machine, &scenario, NULL);
+}
+
+static void add_handling(struct maker *maker, enum handling handling, const char *title)
+{
+    add_scenario(maker, alloc_string(handling_name(handling)), alloc_string(title),
+                 handling == HANDLING_PINNED ? CHANGE_CODE : CHANGE_SETTING,
+                 (struct scenario){handling, maker->prediction->hardware});
+}
+
+/* Follows the outcome with all memory pinned. */
+static void add_rewrites(struct maker *maker)
+{
+    struct prediction *prediction = maker->prediction;
+    const struct pipeline *pipeline = &prediction->pipeline;
+    struct outcome pinned = prediction->outcomes[prediction->outcome_count - 1];
+    bool has_graph = prediction->lack_count == 0;
+    double perfect_ns = bounds_perfect_overlap_ns(&maker->recording, &prediction->machine,
+                                                  &prediction->hardware, has_graph);
+    struct outcome *outcome;
+
+    perfect_ns = fmin(perfect_ns, has_graph ? pinned.ns : pinned.bounds.low_ns);
+    prediction->has_pipeline =
+        has_graph && pipeline_find(&maker->recording, &prediction->machine, &prediction->hardware,
+                                   &prediction->pipeline);
+    if (prediction->has_pipeline) {
+        double gain_ns = (double)pipeline->rounds * (pipeline->serial_ns - pipeline->best_ns);
+
+        outcome = add_outcome(
+            prediction, alloc_string("chunked"),
+            alloc_printf("pinned, %d chunks on %d streams", pipeline->chunks, pipeline->streams),
+            CHANGE_CODE, pinned.scenario);
+        outcome->ns = fmax(pinned.ns - gain_ns, perfect_ns);
+        outcome->bounds = (struct bounds){perfect_ns, pinned.bounds.high_ns};
+    }
+    outcome = add_outcome(prediction, alloc_string("perfect_overlap"),
+                          alloc_string("pinned, perfect overlap (a bound)"), CHANGE_CODE,
+                          pinned.scenario);
+    outcome->ns = perfect_ns;
+    outcome->bounds = (struct bounds){perfect_ns, perfect_ns};
+}
+
+static double link_bytes_per_s(const struct prediction *prediction)
+{
+    return curve_bytes_per_s(&prediction->machine.copies[VIA_PINNED][WAY_UP]);
+}
+
+static void add_hardware(struct maker *maker)
+{
+    static const char *const engine_words[] = {"1 copy engine", "2 copy engines",
+                                               "3 or more copy engines"};
+    static const struct {
+        const char *name;
+        double factor;
+    } links[] = {{"half", 0.5}, {"double", 2}};
+    struct scenario scenario = {HANDLING_RECORDED, maker->prediction->hardware};
+
+    for (int i = 0; i < 2 * MOST_ENGINES; i++) {
+        struct hardware *hardware = &scenario.hardware;
+
+        *hardware = (struct hardware){i / 2 + 1, i % 2 == 1, 1};
+        add_scenario(
+            maker,
+            alloc_printf("engines_%d%s", hardware->engines, hardware->hyper_q ? "_hyper_q" : ""),
+            alloc_printf("%s, %sHyper-Q", engine_words[i / 2], hardware->hyper_q ? "" : "no "),
+            CHANGE_HARDWARE, scenario);
+    }
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        scenario.hardware = maker->prediction->hardware;
+        scenario.hardware.link_factor = links[i].factor;
+        add_scenario(maker, alloc_printf("link_%s", links[i].name),
+                     alloc_printf("%s the link's bandwidth (%.3g GB/s)", links[i].name,
+                                  links[i].factor * link_bytes_per_s(maker->prediction) / 1e9),
+                     CHANGE_HARDWARE, scenario);
+    }
+}
+
+static void add_custom(struct maker *maker, const struct prediction_request *request)
+{
+    struct scenario scenario = {request->handling, maker->prediction->hardware};
+    struct hardware *hardware = &scenario.hardware;
+
+    if (request->engines > 0)
+        hardware->engines = request->engines;
+    if (request->has_hyper_q_choice)
+        hardware->hyper_q = request->hyper_q;
+    if (request->link_bytes_per_s > 0)
+        hardware->link_factor = request->link_bytes_per_s / link_bytes_per_s(maker->prediction);
+    add_scenario(maker, alloc_string("custom"),
+                 alloc_printf("%s, %d %s, %sHyper-Q, %.3g GB/s", handling_name(scenario.handling),
+                              hardware->engines,
+                              plural((uint64_t)hardware->engines, "engine", "engines"),
+                              hardware->hyper_q ? "" : "no ",
+                              hardware->link_factor * link_bytes_per_s(maker->prediction) / 1e9),
+                 CHANGE_CUSTOM, scenario);
+}
+
+void prediction_make(const struct model *model, const struct prediction_request *request,
+                     struct prediction *prediction)
+{
+    struct maker maker = {.prediction = prediction, .keeps_waits = shares_memory_with_gpu(model)};
+
+    *prediction = (struct prediction){
+        .model = model, .machine = request->machine, .handling = recorded_handling(model)};
+    recording_make(model, request->from_ns, request->to_ns, &maker.recording);
+    prediction->measured_ns = fmax((double)(maker.recording.end_ns - maker.recording.start_ns), 1);
+    machine_fit(&maker.recording, &prediction->machine);
+    machine_assume_rest(busiest_device(model), &prediction->machine);
+    replay_unchanged(&maker);
+    find_lacks(&maker);
+    write_notes(&maker);
+
+    add_handling(&maker, HANDLING_OFF, "without the shim");
+    add_handling(&maker, HANDLING_EXACT, "under the shim");
+    add_handling(&maker, HANDLING_AHEAD, "under the shim, --mode ahead");
+    add_handling(&maker, HANDLING_PINNED, "all host memory pinned");
+    add_rewrites(&maker);
+    add_hardware(&maker);
+    if (request->has_custom)
+        add_custom(&maker, request);
+    progress_clear();
+    recording_free(&maker.recording);
+}
+
+void prediction_free(struct prediction *prediction)
+{
+    for (size_t i = 0; i < prediction->outcome_count; i++) {
+        free(prediction->outcomes[i].name);
+        free(prediction->outcomes[i].title);
+    }
+    free(prediction->outcomes);
+    free_strings(prediction->lacks, prediction->lack_count);
+    free_strings(prediction->notes, prediction->note_count);
+}
