@@ -9,6 +9,7 @@
 
 #include "analyzer/base/alloc.h"
 #include "analyzer/base/progress.h"
+#include "analyzer/import/non_finite.h"
 
 /* Large, because yajl scans an unfinished token again from its start with every block. */
 #define BLOCK_BYTES (1 << 20)
@@ -146,21 +147,35 @@ static void check_ending(struct json_stream *stream)
                      "it is cut short at line %" PRIu64 "; copy or export it again", stream->line);
 }
 
+/* Returns how many bytes at the start of the file to skip. */
+static size_t check_beginning(struct json_stream *stream, const unsigned char *block, size_t length)
+{
+    if (length >= 6 && memcmp(block, "SQLite", 6) == 0)
+        staging_fail(stream->staging, "it is a gzipped database; gunzip it first");
+    return length >= 3 && memcmp(block, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 static void read_blocks(struct json_stream *stream, unsigned char *block)
 {
-    int length = 0;
+    struct non_finite_scan scan = {0};
+    size_t held = 0;
+    int got = 0;
 
-    while (!stream->staging->failed && (length = gzread(stream->file, block, BLOCK_BYTES)) > 0) {
-        bool has_mark = !stream->total_bytes && length >= 3 && !memcmp(block, "\xef\xbb\xbf", 3);
-        size_t skipped = has_mark ? 3 : 0;
+    while (!stream->staging->failed &&
+           (got = gzread(stream->file, block + held, BLOCK_BYTES - (unsigned)held)) > 0) {
+        size_t length = held + (size_t)got;
+        size_t skipped = stream->total_bytes ? 0 : check_beginning(stream, block, length);
+        size_t ready = non_finite_blank(&scan, block, length);
 
-        if (!stream->total_bytes && length >= 6 && memcmp(block, "SQLite", 6) == 0)
-            staging_fail(stream->staging, "it is a gzipped database; gunzip it first");
-        stream->total_bytes += (uint64_t)length;
-        parse_block(stream, block + skipped, (size_t)length - skipped);
+        stream->total_bytes += (uint64_t)got;
+        parse_block(stream, block + skipped, ready - skipped);
+        held = length - ready;
+        memmove(block, block + ready, held);
         check_sizes(stream);
         progress_show("reading JSON", stream->total_bytes, 0);
     }
+    if (!stream->staging->failed && held > 0)
+        parse_block(stream, block, held);
     if (!stream->staging->failed)
         check_ending(stream);
 }

@@ -73,6 +73,8 @@ class Kineto(ImportCase):
             "bare array": json.dumps(json.loads(text)["traceEvents"]).encode(),
             "older categories": text.replace(b"gpu_memcpy", b"Memcpy").replace(b'"kernel"',
                                                                                b'"Kernel"'),
+            "inf and NaN": text.replace(b'"bytes"', b'"a": inf, "b": [-nan, NaN], "bytes"'),
+            "Infinity across two blocks": b'{"a":' + b" " * (2**20 - 9) + b"-Infinity," + text[1:],
             "Latin-1 name": text.replace(b"scale", b"\xe9chelle"),
         }
         for name, content in forms.items():
@@ -80,6 +82,12 @@ class Kineto(ImportCase):
                 (self.dir / name).write_bytes(content)
                 self.assertEqual(self.figures(name), [(0, 1, 2, 5 * 2**20, 400_000, 390_000,
                                                        100_000)])
+
+    def test_non_finite_words_in_names_are_left_alone(self):
+        name = 'inf \\" NaN \\'
+        trace = self.from_events(work("kernel", name, 1, 1), work("kernel", name, 1, float("inf")))
+        self.assertEqual(query(trace, "SELECT text FROM kernels JOIN strings ON id = name_id"),
+                         [(name,)])
 
     def test_times_keep_their_nanoseconds(self):
         (self.dir / "t.json").write_text(
