@@ -1,5 +1,6 @@
 """Symbol look-ups give the program what they would give without the shim."""
 import json
+import re
 import subprocess
 import sys
 
@@ -10,9 +11,10 @@ PLUGIN = HOSTS / "libplugin.so"
 ECHO = HOSTS / "echo/libcuda.so.1"
 
 
-def hooked_names():
-    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", SHIM], text=True)
-    return [name for name in symbols.split() if name.startswith("cu") and name[2].isupper()]
+def hooks():
+    """NAME=OFFSET of each driver function that the shim exports."""
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", SHIM], text=True)
+    return [f"{name}={offset}" for offset, name in re.findall(r"(\w+) T (cu[A-Z]\w+)", symbols)]
 
 
 class Lookups(HostCase):
@@ -86,10 +88,11 @@ class Lookups(HostCase):
                          "cuMemcpyHtoD: libcuda.so.1\ncuMemcpyHtoD_v2: libslipstream.so\n")
 
     def call_every_hook(self, route, state):
-        names = hooked_names()
+        names = hooks()
         done = self.execute(sys.executable, ROOT / "tests/hosts/echo_caller.py", route, state,
                             HOSTS / "driver_api.h", *names,
-                            env=traced(LD_LIBRARY_PATH=ECHO.parent, SLIPSTREAM_CUPTI="off"))
+                            env=traced(LD_LIBRARY_PATH=ECHO.parent, SLIPSTREAM_CUPTI="off",
+                                       SLIPSTREAM_TRACE="%p.db"))
         result = json.loads(done.stdout)
         self.assertGreater(result["called"], 0.9 * len(names))
         return result

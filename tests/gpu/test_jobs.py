@@ -31,12 +31,13 @@ class Installed(SampleCase):
             rows = large_copies(self.dir / trace)
             self.assertEqual((count(rows, "h2d"), count(rows, "d2h")), (copies, copies), rows)
             self.assertEqual(gaps(self.dir / trace), {})
-            text = self.execute(slipstream, "report", trace).stdout
-            self.assertRegex(text, site, text)
+            text = "".join(self.execute(slipstream, "report", "--format", form, trace).stdout
+                           for form in ("text", "json"))
+            self.assertRegex(text, site, text[:6000])
 
         self.side_by_side(run_and_report, [
             ("loop.db", LOOP, 8, r"serial_loop\.cu:\d+"),
-            ("torch.db", (sys.executable, "-B", TORCH), 3, r" in lib(torch|c10)\w*\.so")])
+            ("torch.db", (sys.executable, "-B", TORCH), 3, r"lib(torch|c10)\w*\.so")])
 
     def test_the_tarball_runs_a_sample_and_pytorch_and_reports_call_sites(self):
         self.execute("tar", "xf", tarball())

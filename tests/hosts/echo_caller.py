@@ -1,10 +1,11 @@
 """Calls each hooked function of the echo driver by one route, and prints what went astray.
 
-    echo_caller.py export|dlsym|cuGetProcAddress|cuGetProcAddress_v2 cold|started API_HEADER NAME...
+    echo_caller.py export|dlsym|cuGetProcAddress[_v2] cold|started HEADER NAME=OFFSET...
 """
 import ctypes
 import json
 import mmap
+import os
 import re
 import sys
 from pathlib import Path
@@ -46,18 +47,31 @@ def resolve(driver, resolver, name):
     return address.value
 
 
-def main(route, state, header, *names):
+def compared_words(name, arity):
+    """An IPC handle is passed by value: on the stack on x86-64, elsewhere as a copy's address."""
+    if not name.startswith("cuIpcOpen"):
+        return range(arity)
+    return [*range(arity - 1), *range(6, WORDS)] if os.uname().machine == "x86_64" else [0]
+
+
+def shim_address():
+    """dlsym would hide an export where the program could not have found the driver's."""
+    maps = Path("/proc/self/maps").read_text()
+    return int(re.search(r"^(\w+)-.*libslipstream.so$", maps, re.MULTILINE)[1], 16)
+
+
+def main(route, state, header, *hooks):
     arities = dict(re.findall(r"X\((\w+)\) /\* (\d+)", Path(header).read_text()))
     driver = ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL if route == "export" else 0)
     arguments = distinct_arguments()
     if state == "started":
         assert driver.cuInit(0) == 0
     result = {"called": 0, "unhooked": [], "astray": [], "own_calls": set()}
-    shim = ctypes.CDLL("libslipstream.so")
-    for name in names:
+    base = shim_address()
+    for name, offset in (hook.split("=") for hook in hooks):
         if name not in arities or name.startswith(("cuInit", "cuGetProcAddress")):
             continue
-        hook = ctypes.cast(getattr(shim, name), ctypes.c_void_p).value
+        hook = base + int(offset, 16)
         if route.startswith("cuGetProcAddress"):
             address = resolve(driver, route, name)
         else:
@@ -69,9 +83,9 @@ def main(route, state, header, *names):
         log = take_log(driver)
         # A memset's value may be a single byte.
         mask = 0xff if "Memset" in name else 0xffffffff
-        sent = [word & mask for word in arguments[:int(arities[name])]]
-        arrived = [words for who, words in log
-                   if who == name and [word & mask for word in words[:len(sent)]] == sent]
+        compared = compared_words(name, int(arities[name]))
+        arrived = [who for who, words in log if who == name and
+                   all(words[i] & mask == arguments[i] & mask for i in compared)]
         if returned != ERROR_UNKNOWN or len(arrived) != 1:
             result["astray"].append([name, returned, [who for who, _ in log]])
         result["own_calls"] |= {who for who, _ in log if who != name}

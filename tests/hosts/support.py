@@ -10,7 +10,7 @@ STEPS = HOSTS / "steps"
 COPY_LOOP = BUILD / "tests/exact/copy_loop"
 
 # Only a hang may reach this.
-PATIENCE_S = 120
+PATIENCE_S = 60
 
 
 def traced(**variables):
