@@ -161,6 +161,14 @@ static enum verb draw_verb(struct lane *lane, bool for_graph)
     return verb == HOST_FUNCTION && lane->plain ? HOST_WRITE : verb;
 }
 
+/* The case that landing exists for: an upload into what the kernel before it uses. */
+static void aim_at_kernel(struct lane *lane, struct action *upload, const struct action *kernel)
+{
+    enum buffer_id used = kernel->reads ? kernel->src.buffer : kernel->dst.buffer;
+    upload->dst.buffer = is_device(used) ? used : draw_device(lane);
+    upload->src.buffer = draw_pageable(lane);
+}
+
 struct action *draw_action(struct lane *lane, bool for_graph)
 {
     struct action *action = &lane->actions[lane->action_count++];
@@ -169,9 +177,12 @@ struct action *draw_action(struct lane *lane, bool for_graph)
     action->flavour = (unsigned)draw_below(lane, 1024);
     action->salt = draw_below(lane, 1 << 20);
     /* Runs in one stream are what makes an upload find its stream busy. */
-    bool stays = lane->action_count > 1 && action[-1].stream != HOST && draw_below(lane, 3);
+    bool stays = lane->action_count > 1 && action[-1].stream != HOST &&
+                 draw_below(lane, lane->seed % 2 ? 3 : 12);
     action->stream = stays ? action[-1].stream : draw_below(lane, STREAM_COUNT);
     draw_buffers(lane, action);
+    if (stays && action->verb == COPY && action[-1].verb == KERNEL && draw_below(lane, 2))
+        aim_at_kernel(lane, action, &action[-1]);
 
     size_t dst_bytes = lane->buffers[action->dst.buffer].bytes;
     size_t src_bytes = lane->buffers[action->src.buffer].bytes;

@@ -4,8 +4,6 @@
  */
 #include "tests/differential/lane.h"
 
-#include <sched.h>
-
 static void join(struct clock *clock, const struct clock *other)
 {
     for (int i = 0; i < STREAM_COUNT; i++)
@@ -30,8 +28,9 @@ static struct clock clock_for(const struct lane *lane, enum stream stream)
 static void spin_until_ready(CUstream stream, CUevent event)
 {
     CUresult result;
-    while ((result = event ? cu.EventQuery(event) : cu.StreamQuery(stream)) == CUDA_ERROR_NOT_READY)
-        sched_yield();
+    do
+        result = event ? cu.EventQuery(event) : cu.StreamQuery(stream);
+    while (result == CUDA_ERROR_NOT_READY);
     OK(result);
 }
 

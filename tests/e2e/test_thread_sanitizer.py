@@ -9,6 +9,8 @@ TSAN = BUILD / "tsan"
 
 class ThreadSanitizer(Case):
     def run_clean(self, program, *arguments, **variables):
+        # When a thread ends, libunwind takes a lock after the sanitizer has forgotten the thread.
+        variables.setdefault("SLIPSTREAM_STACKS", "off")
         env = environment(LD_PRELOAD=TSAN / "lib/libslipstream.so",
                           LD_LIBRARY_PATH=TSAN / "tests/sim", TSAN_OPTIONS="halt_on_error=1",
                           **REWRITE_ALL, **variables)
@@ -29,3 +31,11 @@ class ThreadSanitizer(Case):
         self.run_clean("tests/exact/scenarios", "many_threads_copy_at_once",
                        "captures_begin_while_another_thread_copies", "two_contexts_share_a_device",
                        SCENARIO_SLOW_MS=5)
+
+    def test_call_stacks_and_verify(self):
+        self.run_clean("tests/exact/scenarios", "odd_sizes_and_alignments", SLIPSTREAM_STACKS="on",
+                       SLIPSTREAM_VERIFY="on")
+
+    def test_running_ahead(self):
+        self.run_clean("tests/differential/differential", 200, 24, 640, "plain",
+                       SLIPSTREAM_PINNED_MEMORY="8M", SLIPSTREAM_MODE="ahead")

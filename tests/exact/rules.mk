@@ -18,3 +18,10 @@ $(EXACT_DIR)/fail_resource.so: $(BUILD)/obj/tests/exact/fail_resource.o
 TSAN_PROGRAMS     += lib/libslipstream.so tests/sim/libcupti.so tests/exact/scenarios
 TEST_PROGRAMS     += $(EXACT_DIR)/copy_loop $(EXACT_DIR)/scenarios $(EXACT_DIR)/fail_resource.so
 GPU_TEST_PROGRAMS += $(EXACT_DIR)/copy_loop $(EXACT_DIR)/scenarios
+
+.PHONY: test-safeguards
+
+SAFEGUARD_PROGRAMS := sim $(EXACT_DIR)/scenarios $(BUILD)/tests/differential/differential
+
+test-safeguards: $(SAFEGUARD_PROGRAMS) ## check that tests fail when a safeguard is taken out
+	@python3 -B tests/exact/safeguards.py $(BUILD)

@@ -131,9 +131,14 @@ static bool step(void)
     return moving;
 }
 
+/* A poller that lost its core for a while must not need as many polls as one that kept it. */
 void queue_step(void)
 {
-    step();
+    static uint64_t last_ns;
+    uint64_t start_ns = now_ns();
+    for (uint64_t extra = (start_ns - last_ns) / NAP_NS; step() && extra; extra--) {
+    }
+    last_ns = now_ns();
 }
 
 void queue_step_sometimes(void)
