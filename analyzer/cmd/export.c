@@ -8,7 +8,7 @@
 #include "analyzer/base/outfile.h"
 #include "analyzer/base/text.h"
 #include "analyzer/cmd/commands.h"
-#include "analyzer/model/filter.h"
+#include "analyzer/cmd/filter_flags.h"
 #include "analyzer/output/perfetto.h"
 
 enum {
@@ -24,6 +24,7 @@ struct request {
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0, "where to write (default: stdout, unless that is a terminal)", 0},
     {"force", KEY_FORCE, NULL, 0, "replace the output if it exists", 0},
+    FILTER_OPTIONS(1),
     {0},
 };
 
@@ -33,8 +34,10 @@ static const char *take_option(int key, const char *value, void *context)
 
     if (key == 'o')
         request->output = value;
-    else
+    else if (key == KEY_FORCE)
         request->force = true;
+    else
+        return filter_take_flag(&request->filter, key, value);
     return NULL;
 }
 
@@ -44,7 +47,7 @@ static const struct args_spec spec = {
     .about = "Write a trace as JSON that Perfetto opens, with tracks for engines, streams, calls "
              "and NVTX ranges, and arrows from each call to its work.",
     .examples = "  slipstream export app.db -o app.json\n"
-                "  slipstream export app.db | gzip > app.json.gz\n",
+                "  slipstream export --from 2s --to 3s app.db | gzip > app.json.gz\n",
     .take = take_option,
 };
 
@@ -101,5 +104,6 @@ int cmd_export(int argc, char **argv)
     int status = export_file(argv[first], request.output ? request.output : fallback, &request);
 
     free(fallback);
+    filter_free_flags(&request.filter);
     return status;
 }

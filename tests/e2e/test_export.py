@@ -66,6 +66,11 @@ class Export(Case):
         tracks, _ = self.export([work("kernel", "k", 5, 99), *ranges])
         self.assertEqual([len(slices) for key, slices in tracks.items() if "NVTX" in key[1]], [3])
 
+    def test_filters(self):
+        tracks, _ = self.export(kineto_document(), "--stream", "20", "--from", "600us")
+        self.assertEqual([key[1] for key in tracks if key[0].startswith("GPU")],
+                         ["Copies d2h", "Stream 20"])
+
     def test_names_stay_text(self):
         name = '"},{"ph":"\\ \x1b[31m\n</script>é'
         tracks, _ = self.export(kineto_document(annotation=name))

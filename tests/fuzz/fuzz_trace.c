@@ -1,4 +1,4 @@
-/* A libFuzzer target: any bytes, as a file, through the recognizer, importers, opener and loader.
+/* A libFuzzer target: any bytes, as a file, through the readers, the analysis and two outputs.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "analyzer/base/alloc.h"
-#include "analyzer/model/model.h"
+#include "analyzer/output/html/page.h"
+#include "analyzer/output/perfetto.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -40,6 +41,19 @@ static void check_model(const struct model *model)
     }
 }
 
+static void write_outputs(const struct model *model)
+{
+    struct report *report = report_build(model, NULL);
+    FILE *nowhere = alloc_check(fopen("/dev/null", "we"));
+
+    if (report->device_count > 0) {
+        page_write(nowhere, report);
+        perfetto_write(nowhere, report);
+    }
+    fclose(nowhere);
+    report_free(report);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     write_input(data, size);
@@ -47,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (model) {
         check_model(model);
+        write_outputs(model);
         model_free(model);
     }
     return 0;

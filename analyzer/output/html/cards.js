@@ -3,6 +3,7 @@
 const SITES_SHOWN = 3, PLACES_SHOWN = 8;
 
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
+const meaningOf = (rows, name) => rows.find(row => row.name === name).meaning;
 const muted = (tag, ...children) => el(tag, {className: 'muted'}, ...children);
 
 function fillCard(id, hasContent, ...children) {
@@ -137,24 +138,25 @@ function renderEngines(device) {
 }
 
 function renderActions(device, enums) {
-    const meaning = name => enums.reason.find(reason => reason.name === name).meaning;
     fillCard('actions', device.actions.length > 0, el('h2', {}, 'What the shim did'),
         table(['Action', 'Calls', 'Bytes', 'Host time'], device.actions.map(action => [
             el('span', {}, capitalized(action.action),
-               action.reason && muted('span', ` · ${meaning(action.reason)}`)),
+               action.reason && muted('span', ` · ${meaningOf(enums.reason, action.reason)}`)),
             formatCount(action.calls), formatBytes(action.bytes), formatNs(action.host_ns)])));
 }
 
-function renderPath({pathKinds, pathKindNs, pathPlaces}) {
-    const total = pathKindNs.reduce((sum, ns) => sum + ns, 0);
-    const row = (name, ns) => [name, formatNs(ns), meter(ns / total, 'accent')];
-    const kinds = pathKinds.map((name, kind) => [capitalized(name), pathKindNs[kind]])
-        .filter(([, ns]) => ns > 0).sort((a, b) => b[1] - a[1]);
-    const places = pathPlaces.filter(place => place.name).slice(0, PLACES_SHOWN);
+function renderPath(path, enums) {
+    if (!path)
+        return;
+    const row = (name, ns) => [name, formatNs(ns), meter(ns / path.length_ns, 'accent')];
+    const meaning = kind => meaningOf(enums.path_kind, kind);
+    const kinds = path.kinds.filter(kind => kind.time_ns > 0).sort((a, b) => b.time_ns - a.time_ns);
+    const places = path.places.filter(place => place.place).slice(0, PLACES_SHOWN);
 
-    fillCard('path', total > 0, el('h2', {}, `Critical path: ${formatNs(total)}`),
-        table(['Kind of work', 'Time', 'Share'], kinds.map(kind => row(...kind))),
-        table(['Place', 'Time', 'Share'], places.map(place => row(
-            el('span', {}, el('code', {}, shortened(place.name, 90)),
-               muted('span', ` · ${pathKinds[place.kind]}`)), place.ns))));
+    fillCard('path', true, el('h2', {}, `Critical path: ${formatNs(path.length_ns)}`),
+        table(['Kind of work', 'Time', 'Share'],
+              kinds.map(({kind, time_ns}) => row(capitalized(meaning(kind)), time_ns))),
+        table(['Place', 'Time', 'Share'], places.map(({kind, place, time_ns}) => row(
+            el('span', {}, kind === 'host' && 'before ', el('code', {}, shortened(place, 90)),
+               muted('span', ` · ${meaning(kind)}`)), time_ns))));
 }

@@ -93,13 +93,15 @@ function rangeSource({ranges, strings}) {
 }
 
 // The steps of the critical path take the look of the work that each stands for.
-function pathSource({path, pathKinds}, ops, calls) {
+function pathSource({path, enums}, ops, calls) {
+    const kind = i => enums.path_kind[path.kind[i]];
+    const isInCall = i => path.call[i] >= 0 && ['call', 'staging'].includes(kind(i).name);
     const label = i => path.op[i] >= 0 ? ops.label(path.op[i])
-                     : path.call[i] >= 0 ? calls.label(path.call[i]) : pathKinds[path.kind[i]];
+                     : isInCall(i) ? calls.label(path.call[i]) : capitalized(kind(i).meaning);
     return {times: path, label,
             shortLabel: i => path.op[i] >= 0 ? ops.shortLabel(path.op[i]) : label(i),
             color: i => path.op[i] >= 0 ? ops.color(path.op[i]) : 'wait',
-            describe: i => ({title: label(i), facts: [['Critical path', pathKinds[path.kind[i]]],
+            describe: i => ({title: label(i), facts: [['Critical path', kind(i).meaning],
                                                       ...timeFacts(path, i)]})};
 }
 

@@ -34,7 +34,7 @@ async function start() {
                      onchange: () => chooseDevice(device)}), `GPU ${device.device}`)));
     chooseDevice(report.devices[0]);
     renderFindings(report, showOnTimeline);
-    renderPath(layout);
+    renderPath(report.critical_path, layout.enums);
 
     timeline = new Timeline(await loadRecords(layout));
     scatter = new Scatter(timeline);

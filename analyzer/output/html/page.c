@@ -4,6 +4,7 @@
 
 #include "analyzer/base/alloc.h"
 #include "analyzer/base/json.h"
+#include "analyzer/output/html/layout.h"
 #include "analyzer/output/html/records.h"
 #include "analyzer/output/report_data.h"
 #include "schema/embed.h"
@@ -48,9 +49,9 @@ void page_write(FILE *out, const struct report *report)
     report_write_json(&json, report);
     json_end_object(&json);
     rest = put_until(out, rest, "@layout@");
-    records_write_layout(out, &tracks, &path);
+    layout_write(out, &tracks);
     rest = put_until(out, rest, "@records@");
-    records_write_packed(out, &tracks, &path);
+    records_write(out, &tracks, &path);
     rest = put_until(out, rest, "@script@");
     for (size_t i = 0; i < COUNT_OF(scripts); i++)
         fputs(scripts[i], out);

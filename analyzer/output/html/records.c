@@ -1,136 +1,99 @@
 #include "analyzer/output/html/records.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <zlib.h>
 
 #include "analyzer/base/alloc.h"
-#include "analyzer/base/json.h"
-#include "analyzer/base/numbers.h"
+#include "analyzer/base/diag.h"
+#include "analyzer/base/format.h"
 
-/* Takes the text, which may be NULL, and frees it. */
-static void put_owned(struct json *json, char *text)
+#define COMFORTABLE_RECORDS 5000000
+#define MAX_COLUMNS 10
+#define PACKED_NUMBER_MAX_BYTES 10
+
+struct packed {
+    unsigned char *bytes;
+    size_t count;
+    size_t capacity;
+};
+
+/* The calls or ranges that a filter leaves on the page, numbered anew in the same order. */
+struct subset {
+    uint32_t *ordinals; /* from 1; 0 for one that is left out */
+    size_t count;
+};
+
+static void reserve(struct packed *packed, size_t more_bytes)
 {
-    json_string(json, NULL, text);
-    free(text);
-}
-
-static void put_enums(struct json *json)
-{
-    static const struct enum_row unknown = {0, "unknown", "unknown"};
-
-    json_begin_object(json, "enums");
-    for (const struct enum_list *list = enum_lists; list < enum_lists + enum_list_count; list++) {
-        json_begin_array(json, list->name);
-        for (size_t value = 0; value <= list->count; value++) {
-            const struct enum_row *row = value ? &list->rows[value - 1] : &unknown;
-
-            json_begin_object(json, NULL);
-            json_string(json, "name", row->name);
-            json_string(json, "meaning", row->meaning);
-            json_end_object(json);
-        }
-        json_end_array(json);
-    }
-    json_end_object(json);
-}
-
-static void put_path(struct json *json, const struct critical_path *path)
-{
-    json_begin_array(json, "pathKindNs");
-    for (int kind = 0; kind < PATH_KIND_COUNT; kind++)
-        json_int(json, NULL, path->kind_ns[kind]);
-    json_end_array(json);
-    json_begin_array(json, "pathPlaces");
-    for (size_t i = 0; i < path->place_count; i++) {
-        json_begin_object(json, NULL);
-        json_int(json, "kind", path->places[i].kind);
-        json_string(json, "name", path->places[i].name);
-        json_int(json, "ns", path->places[i].ns);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "pathKinds");
-    for (int kind = 0; kind < PATH_KIND_COUNT; kind++)
-        json_string(json, NULL, path_kind_meaning((enum path_kind)kind));
-    json_end_array(json);
-}
-
-static void put_names(struct json *json, const struct tracks *tracks)
-{
-    const struct model *model = tracks->model;
-
-    json_begin_array(json, "strings");
-    for (size_t i = 0; i < model->string_count; i++)
-        json_string(json, NULL,
-                    tracks->kernel_names[i] ? tracks->kernel_names[i] : model->strings[i]);
-    json_end_array(json);
-    json_begin_array(json, "sites");
-    for (size_t i = 0; i < model->stack_count; i++)
-        json_string(json, NULL, tracks->sites[i]);
-    json_end_array(json);
-    json_begin_array(json, "streams");
-    for (size_t i = 0; i < model->stream_count; i++)
-        put_owned(json, tracks_stream_name(&model->streams[i]));
-    json_end_array(json);
-    json_begin_array(json, "processes");
-    for (size_t i = 0; i < model->process_count; i++)
-        put_owned(json, tracks_process_name(&model->processes[i]));
-    json_end_array(json);
-    json_begin_array(json, "devices");
-    for (size_t i = 0; i < model->device_count; i++)
-        put_owned(json, tracks_device_name(&model->devices[i]));
-    json_end_array(json);
-    json_begin_array(json, "deviceIds");
-    for (size_t i = 0; i < model->device_count; i++)
-        json_int(json, NULL, model->devices[i].id);
-    json_end_array(json);
-}
-
-void records_write_layout(FILE *out, const struct tracks *tracks, const struct critical_path *path)
-{
-    static const char *const kinds[] = {[TRACK_ENGINE] = "engine",
-                                        [TRACK_STREAM] = "stream",
-                                        [TRACK_RANGES] = "ranges",
-                                        [TRACK_CALLS] = "calls"};
-    struct json json = {.out = out, .compact = true};
-
-    json_begin_object(&json, NULL);
-    json_int(&json, "startNs", tracks->start_ns - tracks->model->origin_ns);
-    json_int(&json, "endNs", tracks->end_ns - tracks->model->origin_ns);
-    json_begin_array(&json, "tracks");
-    for (const struct track *track = tracks->items; track < tracks->items + tracks->count;
-         track++) {
-        json_begin_object(&json, NULL);
-        json_string(&json, "kind", kinds[track->kind]);
-        json_uint(&json, "owner", track->owner);
-        json_string(&json, "name", track->name);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
-    put_names(&json, tracks);
-    put_enums(&json);
-    put_path(&json, path);
-    json_end_object(&json);
+    if (packed->count + more_bytes <= packed->capacity)
+        return;
+    packed->capacity = 2 * packed->capacity + more_bytes;
+    packed->bytes = alloc_resize(packed->bytes, packed->capacity, 1);
 }
 
 /* The sign in the lowest bit, then seven bits a byte, the low ones first. */
-static void pack(FILE *out, int64_t value)
+static void pack(struct packed *packed, int64_t value)
 {
     uint64_t bits = value < 0 ? -(uint64_t)value << 1 | 1 : (uint64_t)value << 1;
 
+    reserve(packed, PACKED_NUMBER_MAX_BYTES);
     for (; bits >= 0x80; bits >>= 7)
-        putc_unlocked((int)(bits & 0x7f) | 0x80, out);
-    putc_unlocked((int)bits, out);
+        packed->bytes[packed->count++] = (unsigned char)(bits | 0x80);
+    packed->bytes[packed->count++] = (unsigned char)bits;
 }
 
-static void pack_all(FILE *out, const int64_t *values, size_t count)
+static void add_record(struct packed *columns, const int64_t *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pack(out, values[i]);
+        pack(&columns[i], values[i]);
+}
+
+/* Column after column, which deflates better and unpacks faster. Frees the columns. */
+static void pack_table(struct packed *out, size_t record_count, struct packed *columns)
+{
+    pack(out, (int64_t)record_count);
+    for (size_t i = 0; i < MAX_COLUMNS && columns[i].count > 0; i++) {
+        reserve(out, columns[i].count);
+        memcpy(out->bytes + out->count, columns[i].bytes, columns[i].count);
+        out->count += columns[i].count;
+        free(columns[i].bytes);
+    }
 }
 
 static int64_t signed_index(uint32_t index)
 {
     return index == NO_INDEX ? -1 : (int64_t)index;
+}
+
+static int64_t index_in(const struct subset *subset, uint32_t index)
+{
+    return index == NO_INDEX ? -1 : (int64_t)subset->ordinals[index] - 1;
+}
+
+/* Those of the tracks of one kind; and of calls, also those that queued the work shown. */
+static struct subset choose_subset(const struct tracks *tracks, enum track_kind kind, size_t total)
+{
+    const struct model *model = tracks->model;
+    struct subset subset = {.ordinals = alloc_zeroed(total, sizeof(uint32_t))};
+
+    for (size_t t = 0; t < tracks->count; t++) {
+        const struct track *track = &tracks->items[t];
+
+        for (size_t r = 0; track->kind == kind && r < track->row_count; r++) {
+            for (size_t i = 0; i < track->rows[r].item_count; i++)
+                subset.ordinals[track->rows[r].items[i]] = 1;
+        }
+    }
+    for (size_t i = 0; kind == TRACK_CALLS && i < model->op_count; i++) {
+        if (model->ops[i].call != NO_INDEX)
+            subset.ordinals[model->ops[i].call] = 1;
+    }
+    for (size_t i = 0; i < total; i++) {
+        if (subset.ordinals[i])
+            subset.ordinals[i] = (uint32_t)++subset.count;
+    }
+    return subset;
 }
 
 /* Differences between neighbours are small, and repeat. */
@@ -142,19 +105,19 @@ static int64_t step_to(int64_t value, int64_t *previous)
     return step;
 }
 
-static void pack_ops(FILE *out, const struct model *model)
+static void pack_ops(struct packed *out, const struct model *model, const struct subset *calls)
 {
     int64_t start_ns = model->origin_ns;
     int64_t call = 0;
+    struct packed columns[MAX_COLUMNS] = {0};
 
-    pack(out, (int64_t)model->op_count);
     for (size_t i = 0; i < model->op_count; i++) {
         const struct op *op = &model->ops[i];
         const int64_t values[] = {
             step_to(op->start_ns, &start_ns),
             op->end_ns - op->start_ns,
             op->kind == OP_KERNEL ? signed_index(op->name) : (int64_t)op->bytes,
-            step_to(signed_index(op->call), &call),
+            step_to(index_in(calls, op->call), &call),
             op_stream(model, op),
             op->device,
             op->kind,
@@ -163,17 +126,20 @@ static void pack_ops(FILE *out, const struct model *model)
             op->host_memory,
         };
 
-        pack_all(out, values, COUNT_OF(values));
+        add_record(columns, values, COUNT_OF(values));
     }
+    pack_table(out, model->op_count, columns);
 }
 
-static void pack_calls(FILE *out, const struct model *model)
+static void pack_calls(struct packed *out, const struct model *model, const struct subset *calls)
 {
     static const struct copy_call no_copy;
     int64_t start_ns = model->origin_ns;
+    struct packed columns[MAX_COLUMNS] = {0};
 
-    pack(out, (int64_t)model->call_count);
     for (uint32_t i = 0; i < model->call_count; i++) {
+        if (!calls->ordinals[i])
+            continue;
         const struct call *call = &model->calls[i];
         const struct copy_call *copy =
             call->kind == CALL_COPY ? &model->copy_calls[call->copy] : &no_copy;
@@ -189,50 +155,66 @@ static void pack_calls(FILE *out, const struct model *model)
             copy->reason,
         };
 
-        pack_all(out, values, COUNT_OF(values));
+        add_record(columns, values, COUNT_OF(values));
     }
+    pack_table(out, calls->count, columns);
 }
 
-static void pack_ranges(FILE *out, const struct model *model)
+static void pack_ranges(struct packed *out, const struct model *model, const struct subset *ranges)
 {
     int64_t start_ns = model->origin_ns;
+    struct packed columns[MAX_COLUMNS] = {0};
 
-    pack(out, (int64_t)model->nvtx_range_count);
     for (size_t i = 0; i < model->nvtx_range_count; i++) {
+        if (!ranges->ordinals[i])
+            continue;
         const struct nvtx_range *range = &model->nvtx_ranges[i];
+        const int64_t values[] = {
+            step_to(range->start_ns, &start_ns),
+            range->end_ns - range->start_ns,
+            signed_index(range->name),
+        };
 
-        pack(out, step_to(range->start_ns, &start_ns));
-        pack(out, range->end_ns - range->start_ns);
-        pack(out, signed_index(range->name));
+        add_record(columns, values, COUNT_OF(values));
     }
+    pack_table(out, ranges->count, columns);
 }
 
-static void pack_path(FILE *out, const struct critical_path *path, int64_t start_ns)
+static void pack_path(struct packed *out, const struct critical_path *path, int64_t start_ns,
+                      const struct subset *calls)
 {
     int64_t op = 0;
     int64_t call = 0;
+    struct packed columns[MAX_COLUMNS] = {0};
 
-    pack(out, (int64_t)path->segment_count);
     for (size_t i = 0; i < path->segment_count; i++) {
         const struct path_segment *segment = &path->segments[i];
+        const int64_t values[] = {
+            step_to(segment->start_ns, &start_ns),
+            segment->end_ns - segment->start_ns,
+            step_to(signed_index(segment->op), &op),
+            step_to(index_in(calls, segment->call), &call),
+            segment->kind,
+        };
 
-        pack(out, step_to(segment->start_ns, &start_ns));
-        pack(out, segment->end_ns - segment->start_ns);
-        pack(out, step_to(signed_index(segment->op), &op));
-        pack(out, step_to(signed_index(segment->call), &call));
-        pack(out, segment->kind);
+        add_record(columns, values, COUNT_OF(values));
     }
+    pack_table(out, path->segment_count, columns);
 }
 
-static void pack_track(FILE *out, const struct track *track)
+/* `subset` is NULL for a track of ops. */
+static void pack_track(struct packed *out, const struct track *track, const struct subset *subset)
 {
     pack(out, (int64_t)track->row_count);
     for (size_t r = 0; r < track->row_count; r++) {
         int64_t item = 0;
 
         pack(out, (int64_t)track->rows[r].item_count);
-        for (size_t i = 0; i < track->rows[r].item_count; i++)
-            pack(out, step_to(track->rows[r].items[i], &item));
+        for (size_t i = 0; i < track->rows[r].item_count; i++) {
+            uint32_t index = track->rows[r].items[i];
+
+            pack(out, step_to(subset ? index_in(subset, index) : index, &item));
+        }
     }
 }
 
@@ -250,28 +232,39 @@ static void put_base64(FILE *out, const unsigned char *bytes, size_t count)
     }
 }
 
-void records_write_packed(FILE *out, const struct tracks *tracks, const struct critical_path *path)
+static struct packed pack_everything(const struct tracks *tracks, const struct critical_path *path)
 {
-    char *packed = NULL;
-    size_t packed_bytes = 0;
-    FILE *numbers = alloc_check(open_memstream(&packed, &packed_bytes));
+    const struct model *model = tracks->model;
+    struct subset calls = choose_subset(tracks, TRACK_CALLS, model->call_count);
+    struct subset ranges = choose_subset(tracks, TRACK_RANGES, model->nvtx_range_count);
+    const struct subset *const by_kind[] = {[TRACK_RANGES] = &ranges, [TRACK_CALLS] = &calls};
+    size_t record_count = model->op_count + calls.count + ranges.count;
+    struct packed packed = {0};
 
-    pack_ops(numbers, tracks->model);
-    pack_calls(numbers, tracks->model);
-    pack_ranges(numbers, tracks->model);
-    pack_path(numbers, path, tracks->model->origin_ns);
+    if (record_count > COMFORTABLE_RECORDS)
+        diag_warning("a page of %s records may be too much for a browser; choose a part with "
+                     "--from and --to",
+                     format_count(record_count).text);
+    pack_ops(&packed, model, &calls);
+    pack_calls(&packed, model, &calls);
+    pack_ranges(&packed, model, &ranges);
+    pack_path(&packed, path, model->origin_ns, &calls);
     for (size_t t = 0; t < tracks->count; t++)
-        pack_track(numbers, &tracks->items[t]);
-    bool is_whole = !ferror(numbers);
+        pack_track(&packed, &tracks->items[t], by_kind[tracks->items[t].kind]);
+    free(calls.ordinals);
+    free(ranges.ordinals);
+    return packed;
+}
 
-    is_whole = fclose(numbers) == 0 && is_whole;
-    uLongf deflated_bytes = compressBound(packed_bytes);
+void records_write(FILE *out, const struct tracks *tracks, const struct critical_path *path)
+{
+    struct packed packed = pack_everything(tracks, path);
+    uLongf deflated_bytes = compressBound(packed.count);
     unsigned char *deflated = alloc_resize(NULL, deflated_bytes, 1);
+    int result = compress2(deflated, &deflated_bytes, packed.bytes, packed.count, Z_BEST_SPEED);
 
-    /* Either step can fail only for want of memory. */
-    is_whole = is_whole && compress2(deflated, &deflated_bytes, (unsigned char *)packed,
-                                     packed_bytes, Z_BEST_SPEED) == Z_OK;
-    put_base64(out, alloc_check(is_whole ? deflated : NULL), deflated_bytes);
+    /* With room for the worst case, it can fail only for want of memory. */
+    put_base64(out, alloc_check(result == Z_OK ? deflated : NULL), deflated_bytes);
     free(deflated);
-    free(packed);
+    free(packed.bytes);
 }

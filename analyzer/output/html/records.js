@@ -11,55 +11,50 @@ async function unpack(base64) {
     return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-// Arithmetic in place of shifts, which would stop at 32 bits.
-function numberReader(bytes) {
-    let at = 0;
-    return () => {
-        let byte = bytes[at++];
+// The next `count` numbers. Arithmetic stands in place of shifts, which would stop at 32 bits.
+function readNumbers(input, count, isRelative) {
+    const {bytes} = input, numbers = new Float64Array(count);
+    let at = input.at, previous = 0;
+    for (let i = 0; i < count; i++) {
+        let byte = bytes[at++], value = (byte & 127) >> 1;
         const sign = byte & 1 ? -1 : 1;
-        let value = (byte & 127) >> 1;
         for (let weight = 64; byte & 128; weight *= 128) {
             byte = bytes[at++];
             value += (byte & 127) * weight;
         }
-        return sign * value;
-    };
+        numbers[i] = previous = sign * value + (isRelative ? previous : 0);
+    }
+    input.at = at;
+    return numbers;
 }
 
 // Each column is [name, array type, whether it holds differences from the record before].
-function readTable(next, columns) {
-    const count = next();
-    const arrays = columns.map(([, Type]) => new Type(count));
-    const isRelative = columns.map(column => column[2]);
-    for (let i = 0; i < count; i++) {
-        for (let c = 0; c < arrays.length; c++)
-            arrays[c][i] = next() + (isRelative[c] && i > 0 ? arrays[c][i - 1] : 0);
-    }
-    return {count, ...Object.fromEntries(columns.map(([name], c) => [name, arrays[c]]))};
+function readTable(input, columns) {
+    const [count] = readNumbers(input, 1), table = {count};
+    for (const [name, Type, isRelative] of columns)
+        table[name] = new Type(readNumbers(input, count, isRelative));
+    return table;
 }
 
 async function loadRecords(layout) {
-    const next = numberReader(await unpack(byId('records').textContent));
+    const input = {bytes: await unpack(byId('records').textContent), at: 0};
     const timed = [['start', Float64Array, true], ['duration', Float64Array]];
     byId('records').remove();
 
-    const records = {
-        ...layout,
-        ops: readTable(next, [...timed, ['value', Float64Array], ['call', Int32Array, true],
-                              ['stream', Int32Array], ['device', Uint8Array], ['kind', Uint8Array],
-                              ['role', Uint8Array], ['direction', Uint8Array],
-                              ['memory', Uint8Array]]),
-        calls: readTable(next, [...timed, ['kind', Uint8Array], ['api', Int32Array],
-                                ['site', Int32Array], ['range', Int32Array],
-                                ['bytes', Float64Array], ['action', Uint8Array],
-                                ['reason', Uint8Array]]),
-        ranges: readTable(next, [...timed, ['name', Int32Array]]),
-        path: readTable(next, [...timed, ['op', Int32Array, true], ['call', Int32Array, true],
-                               ['kind', Uint8Array]]),
-    };
-    for (const track of records.tracks) {
-        track.rows = Array.from({length: next()},
-                                () => readTable(next, [['item', Int32Array, true]]).item);
+    const ops = readTable(input, [
+        ...timed, ['value', Float64Array], ['call', Int32Array, true], ['stream', Int32Array],
+        ['device', Uint8Array], ['kind', Uint8Array], ['role', Uint8Array],
+        ['direction', Uint8Array], ['memory', Uint8Array]]);
+    const calls = readTable(input, [
+        ...timed, ['kind', Uint8Array], ['api', Int32Array], ['site', Int32Array],
+        ['range', Int32Array], ['bytes', Float64Array], ['action', Uint8Array],
+        ['reason', Uint8Array]]);
+    const ranges = readTable(input, [...timed, ['name', Int32Array]]);
+    const path = readTable(input, [
+        ...timed, ['op', Int32Array, true], ['call', Int32Array, true], ['kind', Uint8Array]]);
+    for (const track of layout.tracks) {
+        track.rows = Array.from({length: readNumbers(input, 1)[0]},
+                                () => readTable(input, [['item', Int32Array, true]]).item);
     }
-    return records;
+    return {...layout, ops, calls, ranges, path};
 }

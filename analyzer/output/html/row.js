@@ -9,7 +9,7 @@ class Row {
     constructor(source, items) {
         const {start, duration} = source.times;
         this.source = source;
-        this.items = items ?? Int32Array.from({length: start.length}, (_, i) => i);
+        this.items = items ?? new Int32Array(start.length).map((_, i) => i);
         this.starts = new Float64Array(this.items.length);
         this.ends = new Float64Array(this.items.length);
         this.busy = new Float64Array(this.items.length);  // summed up to each record's end
@@ -55,8 +55,9 @@ class Row {
                               first + 1);
         const before = first > 0 ? this.busy[first - 1] : 0;
         const busy = this.busy[next - 1] - before;
-        const item = this.items[Math.min(firstAbove(this.busy, before + busy / 2, first), next - 1)];
-        pen.context.globalAlpha = Math.min(0.45 + 0.55 * busy * scale, 1) * this.strength(pen, item);
+        const item = this.items[firstAbove(this.busy, before + busy / 2, first, next - 1)];
+        const density = Math.min(busy * scale, 1);
+        pen.context.globalAlpha = (0.45 + 0.55 * density) * this.strength(pen, item);
         pen.context.fillStyle = pen.palette(this.source.color(item));
         pen.context.fillRect(pen.left + pixel, y, 1, height);
         return next;

@@ -1,4 +1,4 @@
-// The timeline's state and drawing. Its canvas is no taller than the window: the lines scroll in it.
+// The timeline's state and drawing. The canvas is no taller than the window: lines scroll in it.
 
 const RULER_PX = 22, HEADING_PX = 24, ROW_PX = 18, THIN_PX = 8, GAP_PX = 4, OVERVIEW_PX = 20;
 const NARROWEST_NS = 100;

@@ -51,9 +51,8 @@ function roundStep(rough) {
     return power * ([1, 2, 5].find(factor => factor * power >= rough) ?? 10);
 }
 
-// The first index from `low` on whose value exceeds `bound`, in a rising array.
-function firstAbove(values, bound, low = 0) {
-    let high = values.length;
+// In a rising array, the first index from `low` on whose value exceeds `bound`; else `high`.
+function firstAbove(values, bound, low = 0, high = values.length) {
     while (low < high) {
         const middle = (low + high) >>> 1;
         if (values[middle] > bound)
