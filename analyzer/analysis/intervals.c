@@ -32,6 +32,8 @@ void depth_add(struct depth *depth, int64_t start_ns, int64_t end_ns)
 
 void interval_set_add(struct interval_set *set, int64_t start_ns, int64_t end_ns)
 {
+    if (!set->last_answer)
+        set->last_answer = alloc_zeroed(1, sizeof *set->last_answer);
     if (set->count == 0 || start_ns > set->cover.end_ns)
         *ARRAY_APPEND(set->runs, set->count) = (struct interval_run){start_ns, set->cover.total_ns};
     cover_add(&set->cover, start_ns, end_ns);
@@ -45,10 +47,21 @@ struct interval interval_set_at(const struct interval_set *set, size_t index)
     return (struct interval){run->start_ns, run->start_ns + (after_ns - run->before_ns)};
 }
 
-/* How many runs start before `time_ns`, given that those below `low` do and those from `high` on
- * do not. */
-static size_t count_before(const struct interval_set *set, size_t low, size_t high, int64_t time_ns)
+/* How many runs start before `time_ns`. Questions come almost in order, so the search widens
+ * from the last answer. */
+static size_t count_before(const struct interval_set *set, int64_t time_ns)
 {
+    size_t low = *set->last_answer;
+    size_t high = low;
+
+    for (size_t step = 1; low > 0 && set->runs[low - 1].start_ns >= time_ns; step *= 2) {
+        high = low - 1;
+        low -= step < low ? step : low;
+    }
+    for (size_t step = 1; high < set->count && set->runs[high].start_ns < time_ns; step *= 2) {
+        low = high + 1;
+        high += step < set->count - high ? step : set->count - high;
+    }
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
@@ -57,11 +70,13 @@ static size_t count_before(const struct interval_set *set, size_t low, size_t hi
         else
             high = middle;
     }
-    return low;
+    return *set->last_answer = low;
 }
 
-static int64_t covered_before(const struct interval_set *set, size_t run_count, int64_t time_ns)
+static int64_t covered_before(const struct interval_set *set, int64_t time_ns)
 {
+    size_t run_count = count_before(set, time_ns);
+
     if (run_count == 0)
         return 0;
     struct interval last = interval_set_at(set, run_count - 1);
@@ -71,18 +86,11 @@ static int64_t covered_before(const struct interval_set *set, size_t run_count, 
 
 int64_t interval_set_inside(const struct interval_set *set, int64_t start_ns, int64_t end_ns)
 {
-    if (end_ns <= start_ns)
+    if (end_ns <= start_ns || set->count == 0)
         return 0;
-    size_t first = count_before(set, 0, set->count, start_ns);
-    size_t reach = 1;
+    int64_t before_ns = covered_before(set, start_ns);
 
-    /* Most stretches are short. */
-    while (first + reach < set->count && set->runs[first + reach].start_ns < end_ns)
-        reach *= 2;
-    size_t last =
-        count_before(set, first, first + reach < set->count ? first + reach : set->count, end_ns);
-
-    return covered_before(set, last, end_ns) - covered_before(set, first, start_ns);
+    return covered_before(set, end_ns) - before_ns;
 }
 
 int64_t interval_set_outside(const struct interval_set *set, int64_t start_ns, int64_t end_ns)
@@ -93,5 +101,6 @@ int64_t interval_set_outside(const struct interval_set *set, int64_t start_ns, i
 void interval_set_free(struct interval_set *set)
 {
     free(set->runs);
+    free(set->last_answer);
     *set = (struct interval_set){0};
 }

@@ -37,6 +37,7 @@ struct interval_set {
     struct interval_run *runs;
     size_t count;
     struct cover cover;
+    size_t *last_answer; /* a cache, so a set is for one thread even while it is const */
 };
 
 void interval_set_add(struct interval_set *set, int64_t start_ns, int64_t end_ns);

@@ -6,8 +6,6 @@
 
 #include "analyzer/base/diag.h"
 
-#define FIRST_CAPACITY 8
-
 void *alloc_check(void *memory)
 {
     if (!memory) {
@@ -25,16 +23,6 @@ void *alloc_zeroed(size_t count, size_t item_bytes)
 void *alloc_resize(void *items, size_t count, size_t item_bytes)
 {
     return alloc_check(reallocarray(items, count ? count : 1, item_bytes));
-}
-
-void *alloc_grow(void *items, size_t count, size_t item_bytes)
-{
-    if (!items)
-        items = alloc_resize(items, FIRST_CAPACITY, item_bytes);
-    else if (count >= FIRST_CAPACITY && (count & (count - 1)) == 0)
-        items = alloc_resize(items, 2 * count, item_bytes);
-    memset((char *)items + count * item_bytes, 0, item_bytes);
-    return items;
 }
 
 char *alloc_string(const char *text)

@@ -7,6 +7,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 
@@ -18,7 +19,6 @@
 
 __attribute__((returns_nonnull)) void *alloc_zeroed(size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) void *alloc_resize(void *items, size_t count, size_t item_bytes);
-__attribute__((returns_nonnull)) void *alloc_grow(void *items, size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) char *alloc_string(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *alloc_printf(const char *format, ...);
 
@@ -33,5 +33,19 @@ void free_strings(char **strings, size_t count);
 
 /* For memory that came from a library: ends the process if `memory` is NULL. */
 __attribute__((returns_nonnull)) void *alloc_check(void *memory);
+
+/* For ARRAY_APPEND. */
+__attribute__((returns_nonnull)) static inline void *alloc_grow(void *items, size_t count,
+                                                                size_t item_bytes)
+{
+    const size_t first_capacity = 8;
+
+    if (!items)
+        items = alloc_resize(items, first_capacity, item_bytes);
+    else if (count >= first_capacity && (count & (count - 1)) == 0)
+        items = alloc_resize(items, 2 * count, item_bytes);
+    memset((char *)items + count * item_bytes, 0, item_bytes);
+    return items;
+}
 
 #endif

@@ -11,18 +11,6 @@ static int by_device_id(const void *left, const void *right)
     return compare_ints(((const struct device *)left)->id, ((const struct device *)right)->id);
 }
 
-static int by_device_and_start(const void *left, const void *right)
-{
-    const struct op *a = left;
-    const struct op *b = right;
-
-    if (a->device != b->device)
-        return a->device - b->device;
-    if (a->start_ns != b->start_ns)
-        return compare_ints(a->start_ns, b->start_ns);
-    return compare_ints(a->end_ns, b->end_ns);
-}
-
 static int by_thread_and_start(const void *left, const void *right)
 {
     const struct nvtx_range *a = left;
@@ -131,7 +119,7 @@ void loader_finish(struct loader *loader)
     if (model->device_count == 0 && model->call_count > 0)
         loader_device(loader, 0);
     sort_devices(loader);
-    sort_array(model->ops, model->op_count, sizeof *model->ops, by_device_and_start);
+    loader_sort_ops(model->ops, model->op_count);
     model_index_ops(model);
     place_calls(model);
     nest_ranges(model);

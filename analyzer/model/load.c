@@ -19,7 +19,7 @@ EMBED_FILE(read_sql, "analyzer/model/read.sql");
 
 struct table {
     const char *name;
-    void (*read)(struct loader *loader, sqlite3_stmt *row);
+    void (*read)(struct loader *loader, sqlite3_value **row);
 };
 
 /* Each comes after those that it refers to. The first three describe the stacks. */
@@ -49,27 +49,56 @@ static int64_t most_rows(sqlite3 *db)
     return rows > 0 && rows < MAX_ROWS ? rows : MAX_ROWS;
 }
 
-static bool read_table(struct loader *loader, sqlite3 *db, const struct table *table,
-                       int64_t row_limit, int64_t *rows)
-{
-    const char *path = loader->model->path;
-    char *heading = alloc_printf("-- %s\n", table->name);
-    sqlite3_stmt *query = NULL;
-    int rc = sqlite3_prepare_v2(db, strstr(read_sql, heading), -1, &query, NULL);
+struct reading {
+    struct loader *loader;
+    const struct table *table;
+    int64_t rows;
+    int64_t row_limit;
+};
 
-    while (query && (rc = sqlite3_step(query)) == SQLITE_ROW && *rows < row_limit) {
-        table->read(loader, query);
-        if (++*rows % PROGRESS_ROWS == 0)
-            progress_show("Reading records", (uint64_t)*rows, 0);
+static void take_row(sqlite3_context *context, int column_count, sqlite3_value **row)
+{
+    struct reading *reading = sqlite3_user_data(context);
+
+    (void)column_count;
+    if (++reading->rows > reading->row_limit) {
+        sqlite3_result_error(context, "more records than the file or the limit of 2 billion allows",
+                             -1);
+        return;
     }
-    if (rc == SQLITE_ROW)
-        diag_error("%s is damaged, or holds over %d records; record a shorter trace", path,
-                   MAX_ROWS);
-    else if (rc != SQLITE_DONE)
+    reading->table->read(reading->loader, row);
+    if (reading->rows % PROGRESS_ROWS == 0)
+        progress_show("Reading records", (uint64_t)reading->rows, 0);
+}
+
+static bool read_table(sqlite3 *db, const char *path, const char *name)
+{
+    char *heading = alloc_printf("-- %s\n", name);
+    sqlite3_stmt *query = NULL;
+    bool is_read =
+        sqlite3_prepare_v2(db, strstr(read_sql, heading), -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_step(query) == SQLITE_DONE;
+
+    if (!is_read)
         database_report(db, path);
     sqlite3_finalize(query);
     free(heading);
-    return rc == SQLITE_DONE;
+    return is_read;
+}
+
+static bool read_tables(struct loader *loader, sqlite3 *db, size_t table_count)
+{
+    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
+    struct reading reading = {.loader = loader, .row_limit = most_rows(db)};
+    bool is_read = true;
+
+    sqlite3_create_function(db, "take", -1, flags, &reading, take_row, NULL, NULL);
+    for (size_t i = 0; i < table_count && is_read; i++) {
+        reading.table = &tables[i];
+        is_read = read_table(db, loader->model->path, tables[i].name);
+    }
+    sqlite3_create_function(db, "take", -1, flags, NULL, NULL, NULL, NULL);
+    return is_read;
 }
 
 static void free_loader(struct loader *loader)
@@ -87,14 +116,11 @@ static void free_loader(struct loader *loader)
 static struct model *load_tables(sqlite3 *db, const char *path, size_t table_count)
 {
     struct loader loader = {.model = alloc_zeroed(1, sizeof *loader.model)};
-    int64_t row_limit = most_rows(db);
-    int64_t rows = 0;
-    bool is_read = true;
 
     loader.model->path = alloc_string(path);
     loader.model->symbols = symbols_create();
-    for (size_t i = 0; i < table_count && is_read; i++)
-        is_read = read_table(&loader, db, &tables[i], row_limit, &rows);
+    bool is_read = read_tables(&loader, db, table_count);
+
     free(loader.call_ids);
     if (is_read && loader.has_too_many_devices) {
         diag_error("%s names more than %d devices; it is probably damaged, so record it again",

@@ -26,20 +26,20 @@ struct loader {
 };
 
 /* Each takes one row of the query of that name in read.sql. */
-void read_string(struct loader *loader, sqlite3_stmt *row);
-void read_process(struct loader *loader, sqlite3_stmt *row);
-void read_device(struct loader *loader, sqlite3_stmt *row);
-void read_stream(struct loader *loader, sqlite3_stmt *row);
-void read_module(struct loader *loader, sqlite3_stmt *row);
-void read_frame(struct loader *loader, sqlite3_stmt *row);
-void read_site(struct loader *loader, sqlite3_stmt *row);
-void read_gap(struct loader *loader, sqlite3_stmt *row);
-void read_call(struct loader *loader, sqlite3_stmt *row);
-void read_copy_call(struct loader *loader, sqlite3_stmt *row);
-void read_kernel(struct loader *loader, sqlite3_stmt *row);
-void read_copy(struct loader *loader, sqlite3_stmt *row);
-void read_memset(struct loader *loader, sqlite3_stmt *row);
-void read_nvtx_range(struct loader *loader, sqlite3_stmt *row);
+void read_string(struct loader *loader, sqlite3_value **row);
+void read_process(struct loader *loader, sqlite3_value **row);
+void read_device(struct loader *loader, sqlite3_value **row);
+void read_stream(struct loader *loader, sqlite3_value **row);
+void read_module(struct loader *loader, sqlite3_value **row);
+void read_frame(struct loader *loader, sqlite3_value **row);
+void read_site(struct loader *loader, sqlite3_value **row);
+void read_gap(struct loader *loader, sqlite3_value **row);
+void read_call(struct loader *loader, sqlite3_value **row);
+void read_copy_call(struct loader *loader, sqlite3_value **row);
+void read_kernel(struct loader *loader, sqlite3_value **row);
+void read_copy(struct loader *loader, sqlite3_value **row);
+void read_memset(struct loader *loader, sqlite3_value **row);
+void read_nvtx_range(struct loader *loader, sqlite3_value **row);
 
 /* Each gives the index for an id, and adds a stand-in if the trace never described it. */
 uint32_t loader_process(struct loader *loader, int64_t id);
@@ -48,25 +48,27 @@ uint32_t loader_device(struct loader *loader, int64_t id);
 uint32_t loader_stream(struct loader *loader, int64_t id);
 uint32_t loader_stand_in_stream(struct loader *loader, uint32_t device);
 
+/* By device, start and end; ops that tie keep their order. */
+void loader_sort_ops(struct op *ops, size_t count);
+
 /* Puts the records in order and fills in what follows from them. */
 void loader_finish(struct loader *loader);
 
-static inline int64_t column_value(sqlite3_stmt *row, int column)
+static inline int64_t column_value(sqlite3_value **row, int column)
 {
-    sqlite3_value *value = sqlite3_column_value(row, column);
-
-    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : NO_VALUE;
+    return sqlite3_value_type(row[column]) == SQLITE_INTEGER ? sqlite3_value_int64(row[column])
+                                                             : NO_VALUE;
 }
 
 /* Zero for anything outside the list. */
-static inline uint8_t column_enum(sqlite3_stmt *row, int column, int count)
+static inline uint8_t column_enum(sqlite3_value **row, int column, int count)
 {
     int64_t value = column_value(row, column);
 
     return value > 0 && value < count ? (uint8_t)value : 0;
 }
 
-static inline uint32_t column_index(sqlite3_stmt *row, int column, const struct idmap *map)
+static inline uint32_t column_index(sqlite3_value **row, int column, const struct idmap *map)
 {
     int64_t id = column_value(row, column);
 

@@ -5,9 +5,9 @@
 #include "analyzer/base/alloc.h"
 #include "analyzer/model/loader.h"
 
-static char *column_text(sqlite3_stmt *row, int column)
+static char *column_text(sqlite3_value **row, int column)
 {
-    const char *text = (const char *)sqlite3_column_text(row, column);
+    const char *text = (const char *)sqlite3_value_text(row[column]);
 
     return text ? alloc_check(strndup(text, MAX_TEXT_BYTES)) : NULL;
 }
@@ -17,7 +17,7 @@ static int64_t known(int64_t value)
     return value >= 0 && value <= MAX_TIME_NS ? value : UNKNOWN;
 }
 
-static int64_t column_known(sqlite3_stmt *row, int column)
+static int64_t column_known(sqlite3_value **row, int column)
 {
     return known(column_value(row, column));
 }
@@ -105,7 +105,7 @@ uint32_t loader_stand_in_stream(struct loader *loader, uint32_t device)
     return intern_stream(loader->model, &loader->stand_in_streams, device, UNKNOWN);
 }
 
-void read_string(struct loader *loader, sqlite3_stmt *row)
+void read_string(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     char *text = column_text(row, 1);
@@ -114,7 +114,7 @@ void read_string(struct loader *loader, sqlite3_stmt *row)
     *ARRAY_APPEND(model->strings, model->string_count) = text ? text : alloc_string("");
 }
 
-void read_process(struct loader *loader, sqlite3_stmt *row)
+void read_process(struct loader *loader, sqlite3_value **row)
 {
     size_t count = loader->model->process_count;
 
@@ -136,7 +136,7 @@ void read_process(struct loader *loader, sqlite3_stmt *row)
     };
 }
 
-void read_device(struct loader *loader, sqlite3_stmt *row)
+void read_device(struct loader *loader, sqlite3_value **row)
 {
     size_t count = loader->model->device_count;
     int64_t id = column_value(row, 0);
@@ -154,7 +154,7 @@ void read_device(struct loader *loader, sqlite3_stmt *row)
     };
 }
 
-void read_stream(struct loader *loader, sqlite3_stmt *row)
+void read_stream(struct loader *loader, sqlite3_value **row)
 {
     uint32_t index = loader_stream(loader, column_value(row, 0));
     struct stream *stream = &loader->model->streams[index];
@@ -166,7 +166,7 @@ void read_stream(struct loader *loader, sqlite3_stmt *row)
     stream->kind = column_enum(row, 4, stream_kind_count);
 }
 
-void read_module(struct loader *loader, sqlite3_stmt *row)
+void read_module(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     char *path = column_text(row, 1);
@@ -190,7 +190,7 @@ static struct stack *stack_of(struct loader *loader, int64_t id)
     return &model->stacks[index];
 }
 
-void read_frame(struct loader *loader, sqlite3_stmt *row)
+void read_frame(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     struct stack *stack = stack_of(loader, column_value(row, 0));
@@ -202,7 +202,7 @@ void read_frame(struct loader *loader, sqlite3_stmt *row)
         (struct frame){(uint64_t)column_value(row, 1), column_index(row, 2, &loader->modules)};
 }
 
-void read_site(struct loader *loader, sqlite3_stmt *row)
+void read_site(struct loader *loader, sqlite3_value **row)
 {
     struct stack *stack = stack_of(loader, column_value(row, 0));
 
@@ -218,7 +218,7 @@ void read_site(struct loader *loader, sqlite3_stmt *row)
     };
 }
 
-void read_gap(struct loader *loader, sqlite3_stmt *row)
+void read_gap(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
 

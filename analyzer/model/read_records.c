@@ -5,7 +5,8 @@
 #define MAX_RECORD_BYTES (1LL << 48)
 
 /* Every such query begins with the two times. */
-static bool read_times(struct loader *loader, sqlite3_stmt *row, int64_t *start_ns, int64_t *end_ns)
+static bool read_times(struct loader *loader, sqlite3_value **row, int64_t *start_ns,
+                       int64_t *end_ns)
 {
     *start_ns = column_value(row, 0);
     *end_ns = column_value(row, 1);
@@ -15,7 +16,7 @@ static bool read_times(struct loader *loader, sqlite3_stmt *row, int64_t *start_
     return is_valid;
 }
 
-static uint64_t column_bytes(sqlite3_stmt *row, int column)
+static uint64_t column_bytes(sqlite3_value **row, int column)
 {
     int64_t bytes = column_value(row, column);
 
@@ -66,7 +67,7 @@ static void link_call(struct loader *loader, struct call *call, int64_t process_
     }
 }
 
-void read_call(struct loader *loader, sqlite3_stmt *row)
+void read_call(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     struct call call = {0};
@@ -87,7 +88,7 @@ void read_call(struct loader *loader, sqlite3_stmt *row)
     *ARRAY_APPEND(model->calls, model->call_count) = call;
 }
 
-void read_copy_call(struct loader *loader, sqlite3_stmt *row)
+void read_copy_call(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     uint32_t call = find_call(loader, column_value(row, 0));
@@ -123,7 +124,7 @@ static uint8_t channel_of(struct loader *loader, int64_t id)
 }
 
 /* Reads the seven columns that all GPU work has. NULL for a row that is left out. */
-static struct op *read_op(struct loader *loader, sqlite3_stmt *row, enum op_kind kind)
+static struct op *read_op(struct loader *loader, sqlite3_value **row, enum op_kind kind)
 {
     struct model *model = loader->model;
     struct op op = {.kind = (uint8_t)kind};
@@ -147,7 +148,7 @@ static struct op *read_op(struct loader *loader, sqlite3_stmt *row, enum op_kind
     return &model->ops[model->op_count - 1];
 }
 
-void read_kernel(struct loader *loader, sqlite3_stmt *row)
+void read_kernel(struct loader *loader, sqlite3_value **row)
 {
     struct op *op = read_op(loader, row, OP_KERNEL);
     int64_t blocks = column_value(row, 8);
@@ -158,7 +159,7 @@ void read_kernel(struct loader *loader, sqlite3_stmt *row)
     op->blocks = blocks < 0 ? 0 : blocks > UINT32_MAX ? UINT32_MAX : (uint32_t)blocks;
 }
 
-void read_copy(struct loader *loader, sqlite3_stmt *row)
+void read_copy(struct loader *loader, sqlite3_value **row)
 {
     struct op *op = read_op(loader, row, OP_COPY);
 
@@ -174,7 +175,7 @@ void read_copy(struct loader *loader, sqlite3_stmt *row)
     op->channel_type = column_enum(row, 12, channel_type_count);
 }
 
-void read_memset(struct loader *loader, sqlite3_stmt *row)
+void read_memset(struct loader *loader, sqlite3_value **row)
 {
     struct op *op = read_op(loader, row, OP_MEMSET);
 
@@ -182,7 +183,7 @@ void read_memset(struct loader *loader, sqlite3_stmt *row)
         op->bytes = column_bytes(row, 7);
 }
 
-void read_nvtx_range(struct loader *loader, sqlite3_stmt *row)
+void read_nvtx_range(struct loader *loader, sqlite3_value **row)
 {
     struct model *model = loader->model;
     struct nvtx_range range = {.name = column_index(row, 4, &loader->strings)};

@@ -5,6 +5,7 @@
 #include "analyzer/base/alloc.h"
 #include "analyzer/base/format.h"
 #include "analyzer/model/sites.h"
+#include "analyzer/output/critical_path_output.h"
 #include "analyzer/output/phrases.h"
 #include "analyzer/output/report_text.h"
 
@@ -77,8 +78,7 @@ static void print_causes(const struct screen *screen, const struct device_report
 static void print_copy(const struct screen *screen, const struct model *model, const char *lead,
                        const struct op *copy)
 {
-    const struct call *call = copy->call == NO_INDEX ? NULL : &model->calls[copy->call];
-    char *place = phrase_place(NULL, call ? site_of_stack(model, call->stack) : NULL,
+    char *place = phrase_place(NULL, site_of_stack(model, op_stack(model, copy)),
                                model_string(model, model_range_name(model, copy->call)));
     char *text = alloc_printf(
         "%s %s on stream %" PRId64 "%s%s", format_bytes(copy_whole_bytes(model, copy)).text,
@@ -213,4 +213,5 @@ void report_print_details(const struct screen *screen, const struct report *repo
         print_sides(screen, &device->sides, id);
         free(heading);
     }
+    critical_path_print(screen, report->model);
 }

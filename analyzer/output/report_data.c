@@ -4,6 +4,7 @@
 
 #include "analyzer/base/format.h"
 #include "analyzer/model/sites.h"
+#include "analyzer/output/critical_path_output.h"
 #include "schema/version.h"
 
 const char *const csv_table_names[] = {"devices", "findings",  "actions", "ranks",
@@ -176,9 +177,7 @@ static void write_copy(struct record *record, const char *key, const struct mode
     record_int(record, "stream", model->streams[op_stream(model, copy)].id);
     record_int(record, "start_ns", copy->start_ns - model->origin_ns);
     record_int(record, "end_ns", copy->end_ns - model->origin_ns);
-    record_site(record, copy->call == NO_INDEX
-                            ? NULL
-                            : site_of_stack(model, model->calls[copy->call].stack));
+    record_site(record, site_of_stack(model, op_stack(model, copy)));
     record_text(record, "nvtx_range", model_string(model, model_range_name(model, copy->call)));
     json_end_object(record->json);
 }
@@ -373,6 +372,7 @@ void report_write_json(struct json *json, const struct report *report)
     json_begin_array(json, "findings");
     record_findings(&record, report);
     json_end_array(json);
+    critical_path_write_json(json, report->model);
 }
 
 void report_write_csv(FILE *out, const struct report *report, enum csv_table table)
