@@ -30,7 +30,8 @@ static void put_working_folder(FILE *pattern)
 
     for (const char *c = folder ? folder : "."; *c; c++)
         fputs(*c == '%' ? "%%" : (char[]){*c, '\0'}, pattern);
-    fputc('/', pattern);
+    if (!folder || strcmp(folder, "/") != 0)
+        fputc('/', pattern);
     free(folder);
 }
 

@@ -18,7 +18,6 @@ struct series {
     struct trials *trials;
     char *variables[3];
     FILE *expected; /* the first run's stdout */
-    size_t runs_done;
 };
 
 char *trials_describe_end(int wait_status)
@@ -88,16 +87,20 @@ static enum trial_outcome run_once(struct series *series, bool bare, double *wal
 
     if (launch_program(&launch, &result) != 0)
         goto close_output;
-    if (was_interrupted(result.wait_status))
-        exit(launch_pass_on_status(result.wait_status));
+    int wait_status = result.wait_status;
+
     *wall_ns = (double)result.wall_ns;
     launch_result_free(&result);
-    if (series->runs_done++ == 0) {
-        series->trials->wait_status = result.wait_status;
+    if (was_interrupted(wait_status)) {
+        series->trials->wait_status = wait_status;
+        outcome = TRIALS_INTERRUPTED;
+    } else if (!series->expected) {
+        series->trials->wait_status = wait_status;
         series->expected = out;
         return TRIALS_AGREE;
+    } else {
+        outcome = ends_like_first(series, bare, wait_status, out) ? TRIALS_AGREE : TRIALS_DIFFER;
     }
-    outcome = ends_like_first(series, bare, result.wait_status, out) ? TRIALS_AGREE : TRIALS_DIFFER;
 close_output:
     fclose(out);
     return outcome;

@@ -1,7 +1,7 @@
 /*
  * Runs a program bare and under the shim in turn, and checks that the runs end alike. The shim
  * writes no trace. The program reads /dev/null and its stdout is not shown. Each failure and each
- * mismatch is reported here. If a run is interrupted, this process ends with the same signal.
+ * mismatch is reported here.
  */
 #ifndef ANALYZER_LAUNCH_TRIALS_H
 #define ANALYZER_LAUNCH_TRIALS_H
@@ -20,6 +20,7 @@ struct trial_request {
 enum trial_outcome {
     TRIALS_AGREE,
     TRIALS_DIFFER,
+    TRIALS_INTERRUPTED, /* by the signal in wait_status, which is not reported */
     TRIALS_FAILED,
 };
 
