@@ -9,6 +9,10 @@
 /* What cuMemHostAlloc took on a Xeon host with 4 KiB pages. */
 #define PIN_NS_PER_MIB 700000
 
+/* Slower than any host stages a copy. A call that idles for longer waits for something else. */
+#define MOST_CALL_NS 200000
+#define MOST_NS_PER_BYTE 4
+
 /* One copy as the program issued it, over all its chunks. */
 struct copy_cost {
     int64_t exposed_ns;
@@ -196,52 +200,60 @@ static void note_exposure(const struct exposure *exposure, void *context)
 static int64_t idle_during(const struct work *work, struct cover *in_calls, const struct call *call)
 {
     struct interval fresh = cover_add(in_calls, call->start_ns, call->end_ns);
+    int64_t bytes = (int64_t)work->model->copy_calls[call->copy].bytes;
 
     if (work->busy.count > 0) {
         fresh.start_ns = max_ns(fresh.start_ns, interval_set_at(&work->busy, 0).start_ns);
         fresh.end_ns = min_ns(fresh.end_ns, work->busy.cover.end_ns);
     }
-    return interval_set_outside(&work->busy, fresh.start_ns, fresh.end_ns);
+    return min_ns(interval_set_outside(&work->busy, fresh.start_ns, fresh.end_ns),
+                  MOST_CALL_NS + MOST_NS_PER_BYTE * bytes);
+}
+
+static void charge_call(struct collector *collector, uint32_t index, int64_t idle_ns)
+{
+    const struct work *work = collector->work;
+    const struct call *call = &work->model->calls[index];
+    const struct copy_call *copy = &work->model->copy_calls[call->copy];
+    const struct copy_cost *cost = &collector->costs[call->copy];
+    enum path path = path_of_call(copy);
+    struct charge charge = {
+        .call = index,
+        .stream = call->stream,
+        .direction = copy->direction,
+        .ns = idle_ns,
+        .count = 1,
+        .bytes = copy->bytes,
+        .when = {call->start_ns, call->end_ns},
+    };
+
+    /* The GPU's record knows better, above all in another tool's trace. */
+    if (cost->has_ops) {
+        const struct op *last = &work->ops[cost->last_op];
+
+        path = path_of_copy(work->model, last);
+        charge.stream = op_stream(work->model, last);
+        charge.direction = last->direction;
+        charge.bytes = copy->bytes ? copy->bytes : last->bytes;
+        charge.when.start_ns = last->start_ns > call->end_ns ? last->start_ns : call->start_ns;
+        charge.when.end_ns = max_ns(call->end_ns, last->end_ns);
+    }
+    add_ns(&collector->evidence->idle_in_calls_ns[charge.direction][path], idle_ns);
+    add_ns(&charge.ns, cost->exposed_ns);
+    charge_copy(collector, &charge, cost, path, copy);
 }
 
 static void charge_calls(struct collector *collector)
 {
     const struct work *work = collector->work;
-    const struct model *model = work->model;
     struct cover in_calls = {0};
 
-    for (uint32_t i = 0; i < model->call_count; i++) {
-        const struct call *call = &model->calls[i];
+    for (uint32_t i = 0; i < work->model->call_count; i++) {
+        const struct call *call = &work->model->calls[i];
 
-        if (call->kind != CALL_COPY || !work_has_call(work, call) || call->failed)
-            continue;
-        const struct copy_call *copy = &model->copy_calls[call->copy];
-        const struct copy_cost *cost = &collector->costs[call->copy];
-        struct charge charge = {i,
-                                call->stream,
-                                copy->direction,
-                                idle_during(work, &in_calls, call),
-                                1,
-                                copy->bytes,
-                                {call->start_ns, call->end_ns}};
-        enum path path = path_of_call(copy);
-
-        if (cost->has_ops) {
-            const struct op *last = &work->ops[cost->last_op];
-
-            path = path_of_copy(model, last);
-            charge.stream = op_stream(model, last);
-            charge.direction = last->direction;
-            charge.bytes = copy->bytes ? copy->bytes : last->bytes;
-            if (last->start_ns > call->end_ns)
-                charge.when.start_ns = last->start_ns;
-            charge.when.end_ns = max_ns(call->end_ns, last->end_ns);
-        } else if (work->busy.count > 0) {
-            continue;
-        }
-        add_ns(&collector->evidence->idle_in_calls_ns[charge.direction][path], charge.ns);
-        add_ns(&charge.ns, cost->exposed_ns);
-        charge_copy(collector, &charge, cost, path, copy);
+        if (call->kind == CALL_COPY && work_has_call(work, call) && !call->failed &&
+            (collector->costs[call->copy].has_ops || work->busy.count == 0))
+            charge_call(collector, i, idle_during(work, &in_calls, call));
     }
 }
 

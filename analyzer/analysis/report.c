@@ -104,9 +104,10 @@ static void judge_completeness(struct report *report)
     for (size_t i = 0; i < model->process_count; i++)
         is_unfinished |= model->processes[i].is_unfinished;
     report->is_complete = !is_unfinished && !model->invalid_rows;
-    /* Stacks from glibc are slower to take, and as good. */
+    /* A lack of stacks is mentioned, but changes no figure. */
     for (size_t i = 0; i < model->gap_count; i++)
-        report->is_complete &= model->gaps[i].kind == GAP_NO_LIBUNWIND;
+        report->is_complete &=
+            model->gaps[i].kind == GAP_NO_LIBUNWIND || model->gaps[i].kind == GAP_NO_STACKS;
 
     if (is_unfinished)
         fputs("; unfinished: the program still runs or was killed, so the end may be missing", out);

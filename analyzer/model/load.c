@@ -8,6 +8,7 @@
 #include "analyzer/base/progress.h"
 #include "analyzer/model/loader.h"
 #include "analyzer/model/open.h"
+#include "analyzer/model/relay.h"
 #include "analyzer/model/symbols.h"
 #include "schema/embed.h"
 
@@ -17,27 +18,22 @@ EMBED_FILE(read_sql, "analyzer/model/read.sql");
 #define LEAST_ROW_BYTES 4
 #define PROGRESS_ROWS 65536
 
+/* One of the two readers is set. */
 struct table {
     const char *name;
     void (*read)(struct loader *loader, sqlite3_value **row);
+    row_reader *read_integers;
 };
 
 /* Each comes after those that it refers to. The first three describe the stacks. */
 static const struct table tables[] = {
-    {"modules", read_module},
-    {"stack_frames", read_frame},
-    {"call_sites", read_site},
-    {"strings", read_string},
-    {"processes", read_process},
-    {"devices", read_device},
-    {"streams", read_stream},
-    {"calls", read_call},
-    {"copy_calls", read_copy_call},
-    {"kernels", read_kernel},
-    {"copies", read_copy},
-    {"memsets", read_memset},
-    {"gaps", read_gap},
-    {"nvtx_ranges", read_nvtx_range},
+    {"modules", .read = read_module},          {"stack_frames", .read = read_frame},
+    {"call_sites", .read = read_site},         {"strings", .read = read_string},
+    {"processes", .read = read_process},       {"devices", .read = read_device},
+    {"streams", .read = read_stream},          {"gaps", .read = read_gap},
+    {"calls", .read_integers = read_call},     {"copy_calls", .read_integers = read_copy_call},
+    {"kernels", .read_integers = read_kernel}, {"copies", .read_integers = read_copy},
+    {"memsets", .read_integers = read_memset}, {"nvtx_ranges", .read_integers = read_nvtx_range},
 };
 #define STACK_TABLE_COUNT 3
 
@@ -52,6 +48,7 @@ static int64_t most_rows(sqlite3 *db)
 struct reading {
     struct loader *loader;
     const struct table *table;
+    struct relay relay;
     int64_t rows;
     int64_t row_limit;
 };
@@ -60,13 +57,15 @@ static void take_row(sqlite3_context *context, int column_count, sqlite3_value *
 {
     struct reading *reading = sqlite3_user_data(context);
 
-    (void)column_count;
     if (++reading->rows > reading->row_limit) {
         sqlite3_result_error(context, "more records than the file or the limit of 2 billion allows",
                              -1);
         return;
     }
-    reading->table->read(reading->loader, row);
+    if (reading->table->read)
+        reading->table->read(reading->loader, row);
+    else
+        relay_add(&reading->relay, row, column_count);
     if (reading->rows % PROGRESS_ROWS == 0)
         progress_show("Reading records", (uint64_t)reading->rows, 0);
 }
@@ -88,6 +87,7 @@ static bool read_table(sqlite3 *db, const char *path, const char *name)
 
 static bool read_tables(struct loader *loader, sqlite3 *db, size_t table_count)
 {
+    const char *path = loader->model->path;
     const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
     struct reading reading = {.loader = loader, .row_limit = most_rows(db)};
     bool is_read = true;
@@ -95,7 +95,9 @@ static bool read_tables(struct loader *loader, sqlite3 *db, size_t table_count)
     sqlite3_create_function(db, "take", -1, flags, &reading, take_row, NULL, NULL);
     for (size_t i = 0; i < table_count && is_read; i++) {
         reading.table = &tables[i];
-        is_read = read_table(db, loader->model->path, tables[i].name);
+        reading.relay = (struct relay){.loader = loader, .read = tables[i].read_integers};
+        is_read = read_table(db, path, tables[i].name);
+        relay_finish(&reading.relay);
     }
     sqlite3_create_function(db, "take", -1, flags, NULL, NULL, NULL, NULL);
     return is_read;

@@ -34,12 +34,14 @@ void read_module(struct loader *loader, sqlite3_value **row);
 void read_frame(struct loader *loader, sqlite3_value **row);
 void read_site(struct loader *loader, sqlite3_value **row);
 void read_gap(struct loader *loader, sqlite3_value **row);
-void read_call(struct loader *loader, sqlite3_value **row);
-void read_copy_call(struct loader *loader, sqlite3_value **row);
-void read_kernel(struct loader *loader, sqlite3_value **row);
-void read_copy(struct loader *loader, sqlite3_value **row);
-void read_memset(struct loader *loader, sqlite3_value **row);
-void read_nvtx_range(struct loader *loader, sqlite3_value **row);
+
+/* Likewise, for the large tables, which hold only integers. */
+void read_call(struct loader *loader, const int64_t *row);
+void read_copy_call(struct loader *loader, const int64_t *row);
+void read_kernel(struct loader *loader, const int64_t *row);
+void read_copy(struct loader *loader, const int64_t *row);
+void read_memset(struct loader *loader, const int64_t *row);
+void read_nvtx_range(struct loader *loader, const int64_t *row);
 
 /* Each gives the index for an id, and adds a stand-in if the trace never described it. */
 uint32_t loader_process(struct loader *loader, int64_t id);
@@ -61,17 +63,13 @@ static inline int64_t column_value(sqlite3_value **row, int column)
 }
 
 /* Zero for anything outside the list. */
-static inline uint8_t column_enum(sqlite3_value **row, int column, int count)
+static inline uint8_t enum_of(int64_t value, int count)
 {
-    int64_t value = column_value(row, column);
-
     return value > 0 && value < count ? (uint8_t)value : 0;
 }
 
-static inline uint32_t column_index(sqlite3_value **row, int column, const struct idmap *map)
+static inline uint32_t index_of(int64_t id, const struct idmap *map)
 {
-    int64_t id = column_value(row, column);
-
     return id == NO_VALUE ? NO_INDEX : idmap_get(map, (uint64_t)id);
 }
 

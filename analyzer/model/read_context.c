@@ -163,7 +163,7 @@ void read_stream(struct loader *loader, sqlite3_value **row)
     stream->process = loader_process(loader, column_value(row, 1));
     stream->device = device < 0 ? NO_INDEX : loader_device(loader, device);
     stream->context = column_known(row, 3);
-    stream->kind = column_enum(row, 4, stream_kind_count);
+    stream->kind = enum_of(column_value(row, 4), stream_kind_count);
 }
 
 void read_module(struct loader *loader, sqlite3_value **row)
@@ -198,8 +198,8 @@ void read_frame(struct loader *loader, sqlite3_value **row)
     if (stack->first_frame + stack->frame_count != model->frame_count)
         return;
     stack->frame_count++;
-    *ARRAY_APPEND(model->frames, model->frame_count) =
-        (struct frame){(uint64_t)column_value(row, 1), column_index(row, 2, &loader->modules)};
+    *ARRAY_APPEND(model->frames, model->frame_count) = (struct frame){
+        (uint64_t)column_value(row, 1), index_of(column_value(row, 2), &loader->modules)};
 }
 
 void read_site(struct loader *loader, sqlite3_value **row)
@@ -223,7 +223,7 @@ void read_gap(struct loader *loader, sqlite3_value **row)
     struct model *model = loader->model;
 
     *ARRAY_APPEND(model->gaps, model->gap_count) = (struct trace_gap){
-        .kind = column_enum(row, 0, gap_count),
+        .kind = enum_of(column_value(row, 0), gap_count),
         .records = column_known(row, 1),
         .since_ns = column_known(row, 2),
         .detail = column_text(row, 3),

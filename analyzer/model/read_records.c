@@ -5,21 +5,19 @@
 #define MAX_RECORD_BYTES (1LL << 48)
 
 /* Every such query begins with the two times. */
-static bool read_times(struct loader *loader, sqlite3_value **row, int64_t *start_ns,
+static bool read_times(struct loader *loader, const int64_t *row, int64_t *start_ns,
                        int64_t *end_ns)
 {
-    *start_ns = column_value(row, 0);
-    *end_ns = column_value(row, 1);
+    *start_ns = row[0];
+    *end_ns = row[1];
     bool is_valid = *start_ns >= 0 && *end_ns >= *start_ns && *end_ns <= MAX_TIME_NS;
 
     loader->model->invalid_rows += !is_valid;
     return is_valid;
 }
 
-static uint64_t column_bytes(sqlite3_value **row, int column)
+static uint64_t bytes_of(int64_t bytes)
 {
-    int64_t bytes = column_value(row, column);
-
     return bytes >= 0 && bytes <= MAX_RECORD_BYTES ? (uint64_t)bytes : 0;
 }
 
@@ -67,44 +65,44 @@ static void link_call(struct loader *loader, struct call *call, int64_t process_
     }
 }
 
-void read_call(struct loader *loader, sqlite3_value **row)
+void read_call(struct loader *loader, const int64_t *row)
 {
     struct model *model = loader->model;
     struct call call = {0};
 
     if (!read_times(loader, row, &call.start_ns, &call.end_ns))
         return;
-    int64_t process_id = column_value(row, 3);
-    int64_t stream_id = column_value(row, 7);
+    int64_t process_id = row[3];
+    int64_t stream_id = row[7];
 
-    call.thread = loader_thread(loader, process_id, column_value(row, 4));
-    call.kind = column_enum(row, 5, call_kind_count);
-    call.api = column_index(row, 6, &loader->strings);
+    call.thread = loader_thread(loader, process_id, row[4]);
+    call.kind = enum_of(row[5], call_kind_count);
+    call.api = index_of(row[6], &loader->strings);
     call.stream = stream_id == NO_VALUE ? NO_INDEX : loader_stream(loader, stream_id);
-    call.stack = column_index(row, 9, &loader->stacks);
-    call.failed = column_value(row, 10) > 0;
-    link_call(loader, &call, process_id, column_value(row, 8));
-    *ARRAY_APPEND(loader->call_ids, loader->call_id_count) = column_value(row, 2);
+    call.stack = index_of(row[9], &loader->stacks);
+    call.failed = row[10] > 0;
+    link_call(loader, &call, process_id, row[8]);
+    *ARRAY_APPEND(loader->call_ids, loader->call_id_count) = row[2];
     *ARRAY_APPEND(model->calls, model->call_count) = call;
 }
 
-void read_copy_call(struct loader *loader, sqlite3_value **row)
+void read_copy_call(struct loader *loader, const int64_t *row)
 {
     struct model *model = loader->model;
-    uint32_t call = find_call(loader, column_value(row, 0));
-    int64_t address = column_value(row, 4);
+    uint32_t call = find_call(loader, row[0]);
+    int64_t address = row[4];
 
     if (call == NO_INDEX || model->calls[call].kind != CALL_COPY)
         return;
     model->copy_calls[model->calls[call].copy] = (struct copy_call){
-        .bytes = column_bytes(row, 1),
-        .direction = column_enum(row, 2, direction_count),
-        .host_memory = column_enum(row, 3, memory_kind_count),
+        .bytes = bytes_of(row[1]),
+        .direction = enum_of(row[2], direction_count),
+        .host_memory = enum_of(row[3], memory_kind_count),
         .host_address = address == NO_VALUE ? 0 : (uint64_t)address,
-        .is_async = column_value(row, 5) != 0,
-        .action = column_enum(row, 6, action_count),
-        .reason = column_enum(row, 7, reason_count),
-        .landed_bytes = column_bytes(row, 8),
+        .is_async = row[5] != 0,
+        .action = enum_of(row[6], action_count),
+        .reason = enum_of(row[7], reason_count),
+        .landed_bytes = bytes_of(row[8]),
     };
 }
 
@@ -124,15 +122,15 @@ static uint8_t channel_of(struct loader *loader, int64_t id)
 }
 
 /* Reads the seven columns that all GPU work has. NULL for a row that is left out. */
-static struct op *read_op(struct loader *loader, sqlite3_value **row, enum op_kind kind)
+static struct op *read_op(struct loader *loader, const int64_t *row, enum op_kind kind)
 {
     struct model *model = loader->model;
     struct op op = {.kind = (uint8_t)kind};
 
     if (!read_times(loader, row, &op.start_ns, &op.end_ns))
         return NULL;
-    int64_t device_id = column_value(row, 2);
-    int64_t stream_id = column_value(row, 3);
+    int64_t device_id = row[2];
+    int64_t stream_id = row[3];
 
     if (device_id < 0) {
         model->invalid_rows++;
@@ -141,55 +139,55 @@ static struct op *read_op(struct loader *loader, sqlite3_value **row, enum op_ki
     op.device = (uint8_t)loader_device(loader, device_id);
     op.stream = stream_id == NO_VALUE ? loader_stand_in_stream(loader, op.device)
                                       : loader_stream(loader, stream_id);
-    op.call = find_call(loader, column_value(row, 4));
-    op.in_graph = column_value(row, 5) > 0;
-    op.channel = channel_of(loader, column_value(row, 6));
+    op.call = find_call(loader, row[4]);
+    op.in_graph = row[5] > 0;
+    op.channel = channel_of(loader, row[6]);
     *ARRAY_APPEND(model->ops, model->op_count) = op;
     return &model->ops[model->op_count - 1];
 }
 
-void read_kernel(struct loader *loader, sqlite3_value **row)
+void read_kernel(struct loader *loader, const int64_t *row)
 {
     struct op *op = read_op(loader, row, OP_KERNEL);
-    int64_t blocks = column_value(row, 8);
+    int64_t blocks = row[8];
 
     if (!op)
         return;
-    op->name = column_index(row, 7, &loader->strings);
+    op->name = index_of(row[7], &loader->strings);
     op->blocks = blocks < 0 ? 0 : blocks > UINT32_MAX ? UINT32_MAX : (uint32_t)blocks;
 }
 
-void read_copy(struct loader *loader, sqlite3_value **row)
+void read_copy(struct loader *loader, const int64_t *row)
 {
     struct op *op = read_op(loader, row, OP_COPY);
 
     if (!op)
         return;
-    op->bytes = column_bytes(row, 7);
-    op->direction = column_enum(row, 8, direction_count);
+    op->bytes = bytes_of(row[7]);
+    op->direction = enum_of(row[8], direction_count);
     if (op->direction == DIRECTION_H2D || op->direction == DIRECTION_H2H)
-        op->host_memory = column_enum(row, 9, memory_kind_count);
+        op->host_memory = enum_of(row[9], memory_kind_count);
     else if (op->direction == DIRECTION_D2H)
-        op->host_memory = column_enum(row, 10, memory_kind_count);
-    op->role = column_enum(row, 11, role_count);
-    op->channel_type = column_enum(row, 12, channel_type_count);
+        op->host_memory = enum_of(row[10], memory_kind_count);
+    op->role = enum_of(row[11], role_count);
+    op->channel_type = enum_of(row[12], channel_type_count);
 }
 
-void read_memset(struct loader *loader, sqlite3_value **row)
+void read_memset(struct loader *loader, const int64_t *row)
 {
     struct op *op = read_op(loader, row, OP_MEMSET);
 
     if (op)
-        op->bytes = column_bytes(row, 7);
+        op->bytes = bytes_of(row[7]);
 }
 
-void read_nvtx_range(struct loader *loader, sqlite3_value **row)
+void read_nvtx_range(struct loader *loader, const int64_t *row)
 {
     struct model *model = loader->model;
-    struct nvtx_range range = {.name = column_index(row, 4, &loader->strings)};
+    struct nvtx_range range = {.name = index_of(row[4], &loader->strings)};
 
     if (range.name == NO_INDEX || !read_times(loader, row, &range.start_ns, &range.end_ns))
         return;
-    range.thread = loader_thread(loader, column_value(row, 2), column_value(row, 3));
+    range.thread = loader_thread(loader, row[2], row[3]);
     *ARRAY_APPEND(model->nvtx_ranges, model->nvtx_range_count) = range;
 }

@@ -1,5 +1,6 @@
 #include "analyzer/output/screen.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -85,12 +86,16 @@ void screen_heading(const struct screen *screen, const char *format, ...)
     free(text);
 }
 
-/* Up to the last space that fits, or else the first. */
+/* Up to the last space that fits and parts no number from its unit, or else the first space. */
 static size_t line_length(const char *text, size_t room)
 {
-    const char *space = strlen(text) > room ? memrchr(text, ' ', room + 1) : text + strlen(text);
-
-    return space ? (size_t)(space - text) : strcspn(text, " ");
+    if (strlen(text) <= room)
+        return strlen(text);
+    for (size_t length = room; length > 0; length--) {
+        if (text[length] == ' ' && !isdigit((unsigned char)text[length - 1]))
+            return length;
+    }
+    return strcspn(text, " ");
 }
 
 void screen_paragraph(const struct screen *screen, enum style style, const char *lead,

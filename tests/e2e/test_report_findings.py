@@ -87,6 +87,14 @@ class Findings(Case):
                 trace.kernel((t + 10, t + 14), called=t + 6)
         self.assertEqual(self.check_top("small_copies", 10, "pageable_staging")["count"], 200)
 
+    def test_a_long_wait_inside_a_small_copy_is_not_its_latency(self):
+        with self.trace() as trace:
+            for t in range(10, 5_000_000, 50_000):
+                trace.kernel((t, t + 40_000), called=t - 5)
+                call = trace.copy_call((t, t + 49_000), 64, "d2h", memory="pageable", line=10)
+                trace.transfer((t + 48_990, t + 48_995), 64, "d2h", memory="pageable", call=call)
+        self.assertEqual(self.analyze(), [])
+
     def test_one_stream_for_everything(self):
         with self.trace() as trace:
             for i in range(4):

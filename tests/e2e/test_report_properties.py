@@ -94,6 +94,14 @@ class Properties(Case):
                 for device in report["devices"]:
                     self.check_device(trace.path, device, counts[device["device"]])
 
+    def test_a_table_longer_than_the_loaders_batches(self):
+        with Trace(self.dir / "t.db") as trace:
+            for step in range(100_000):
+                t = 2 * (step * 7919 % 100_000)
+                trace.kernel((t, t + 1))
+        [device] = self.report("t.db")["devices"]
+        self.assertEqual((device["kernels"], device["kernel_busy_ns"]), (100_000, 100_000 * US))
+
     def test_a_job_on_shared_gpus(self):
         for seed in range(15):
             with self.subTest(seed=seed):
