@@ -161,6 +161,12 @@ static enum verb draw_verb(struct lane *lane, bool for_graph)
     return verb == HOST_FUNCTION && lane->plain ? HOST_WRITE : verb;
 }
 
+/* The default streams come up most, since only they take synchronous copies. */
+static enum stream draw_stream(struct lane *lane)
+{
+    return draw_below(lane, draw_below(lane, 3) ? STREAM_COUNT : PER_THREAD + 1);
+}
+
 /* The case that landing exists for: an upload into what the kernel before it uses. */
 static void aim_at_kernel(struct lane *lane, struct action *upload, const struct action *kernel)
 {
@@ -179,7 +185,7 @@ struct action *draw_action(struct lane *lane, bool for_graph)
     /* Runs in one stream are what makes an upload find its stream busy. */
     bool stays = lane->action_count > 1 && action[-1].stream != HOST &&
                  draw_below(lane, lane->seed % 2 ? 3 : 12);
-    action->stream = stays ? action[-1].stream : draw_below(lane, STREAM_COUNT);
+    action->stream = stays ? action[-1].stream : draw_stream(lane);
     draw_buffers(lane, action);
     if (stays && action->verb == COPY && action[-1].verb == KERNEL && draw_below(lane, 2))
         aim_at_kernel(lane, action, &action[-1]);

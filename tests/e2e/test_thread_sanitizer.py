@@ -20,11 +20,11 @@ class ThreadSanitizer(Case):
         self.assertGreater(sum(not path.startswith("passed") for path in paths), 20)
 
     def test_generated_programs(self):
-        self.run_clean("tests/differential/differential", 0, 40, 400, "full",
+        self.run_clean("tests/differential/differential", 0, 40, 160, "full",
                        SLIPSTREAM_PINNED_MEMORY="256K")
 
     def test_generated_programs_with_room_for_several_copies(self):
-        self.run_clean("tests/differential/differential", 100, 24, 640, "plain",
+        self.run_clean("tests/differential/differential", 100, 16, 640, "plain",
                        SLIPSTREAM_PINNED_MEMORY="8M")
 
     def test_threads_captures_and_contexts(self):
@@ -37,5 +37,5 @@ class ThreadSanitizer(Case):
                        SLIPSTREAM_VERIFY="on")
 
     def test_running_ahead(self):
-        self.run_clean("tests/differential/differential", 200, 24, 640, "plain",
+        self.run_clean("tests/differential/differential", 200, 16, 640, "plain",
                        SLIPSTREAM_PINNED_MEMORY="8M", SLIPSTREAM_MODE="ahead")

@@ -20,23 +20,24 @@ SAFEGUARDS = [
     Safeguard("the ring's reuse event", "shim/copy/upload.c",
               "lane->retired_up_to + staging->plan.ring_bytes",
               "upload->submitted_bytes + staging->plan.ring_bytes",
-              ["test_round_trips", "larger_than_the_landing"]),
+              ["round_trips", "upload_larger"]),
     Safeguard("the commit's ordering after earlier work", "shim/copy/upload.c",
               "upload->landed_bytes += bytes;", "target = transfer->device;",
-              ["still_reads"]),
+              ["kernel_still_reads", "pool_hands_out"]),
     Safeguard("the commit's ordering after the landed chunks", "shim/copy/upload.c",
               "upload->lane->retired_up_to < upload->landed_bytes", "false",
-              ["still_reads"]),
+              ["kernel_still_reads", "pool_hands_out"]),
     Safeguard("the capture check", "shim/copy/admit.c",
               "return REASON_CAPTURE;", "capture = CU_STREAM_CAPTURE_STATUS_NONE;",
-              ["captur"]),
+              ["capture", "stream_joins", "legacy_copy_breaks", "another_thread_captures"]),
     Safeguard("the drain before an early read", "shim/copy/commit.c",
               "streams_writer_pending()", "false",
-              ["writes_the_source", "write_of_the_source"]),
+              ["host_function_writes", "callback_writes", "graph_writes", "value_wait"]),
 ]
 
 
-def failing_tests(build, words):
+def failing_tests(build, scenarios):
+    words = [f"test_exactness.Scenarios.test_{start}" for start in scenarios]
     output = subprocess.run([sys.executable, "-B", ROOT / "tests/run.py", "--build", build,
                              DIFFERENTIAL, *words], capture_output=True, text=True).stdout
     if not re.search(r"^\d+ passed", output, re.MULTILINE):
@@ -58,8 +59,8 @@ def prepare(build):
 
 
 def build_shim(tree):
-    subprocess.run(["make", "-s", "BUILD=build", "build/lib/libslipstream.so"], cwd=tree,
-                   check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["make", "-s", "BUILD=build", "LINT=shim", "build/lib/libslipstream.so"],
+                   cwd=tree, check=True, stdout=subprocess.DEVNULL)
 
 
 def is_missed(tree, safeguard):

@@ -8,6 +8,7 @@ from tests.support.exactness import AHEAD, SETTINGS, TIGHT
 from tests.support.harness import GpuCase
 
 SIMULATOR_ONLY = {
+    "cancelled_thread_finishes_its_copy",
     "coherent_system_is_left_alone",
     "errno_is_kept",
     "external_semaphore_covers_a_write_of_the_source",

@@ -97,6 +97,7 @@ CUresult entry_begin(struct visit *visit)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const struct entry *entry = visit->entry;
     visit->saved_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancel_state);
     pthread_once(&once, read_settings);
     call.per_thread = entry->per_thread;
     call.correlation = ++last_correlation;
@@ -126,6 +127,7 @@ CUresult entry_end(struct visit *visit, CUresult result)
     if (settings.log && result != CUDA_ERROR_NOT_READY)
         fprintf(stderr, "sim: %s = %d\n", visit->entry->symbol, result);
     tell_profiler(visit, CUPTI_API_EXIT, &result);
+    pthread_setcancelstate(visit->cancel_state, NULL);
     errno = visit->saved_errno;
     return result;
 }

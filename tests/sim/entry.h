@@ -29,6 +29,7 @@ struct entry {
 struct visit {
     const struct entry *entry;
     int saved_errno;
+    int cancel_state;
     uint64_t correlation_data;
 };
 

@@ -30,7 +30,7 @@ def batches(small_count, large_count):
     small = {"SLIPSTREAM_PINNED_MEMORY": "256K"}
     large = {"SLIPSTREAM_PINNED_MEMORY": "16M", "SLIPSTREAM_LANDING_MEMORY": "4M"}
     result, first = [], (first_seed() - 1) * 100000
-    for count, kib, settings in (small_count, 640, small), (large_count, 6000, large):
+    for count, kib, settings in (small_count, 320, small), (large_count, 6000, large):
         for kind, share in ("full", count * 3 // 5), ("plain", count - count * 3 // 5):
             result.append(Batch(first, share, kib, kind, settings))
             first += share

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -209,6 +210,56 @@ SCENARIO(signals_interrupt_the_copying_thread)
     storm.stop = true;
     join_thread(thread);
     CHECK(sigaction(SIGUSR1, &before, NULL) == 0);
+}
+
+static void unprotect(int number, siginfo_t *fault, void *context)
+{
+    (void)number;
+    (void)context;
+    uintptr_t block = (uintptr_t)fault->si_addr & ~(64 * KIB - 1);
+    if (mprotect((void *)block, 64 * KIB, PROT_READ | PROT_WRITE) != 0)
+        _exit(1);
+}
+
+/* As garbage collectors and checkpointers do, to learn which pages are used. */
+SCENARIO(program_handles_faults_on_its_own_buffers)
+{
+    struct sigaction before, handler = {.sa_sigaction = unprotect, .sa_flags = SA_SIGINFO};
+    CUdeviceptr buffer = device_buffer(BIG), other = device_pattern(BIG, 2);
+    uint8_t *host = host_pattern(BIG, 1);
+    void *middle = (void *)(((uintptr_t)host + 2 * MIB) & ~(MIB - 1));
+    CHECK(sigaction(SIGSEGV, &handler, &before) == 0);
+    CHECK(mprotect(middle, 2 * MIB, PROT_NONE) == 0);
+    OK(cu.MemcpyHtoD(buffer, host, BIG));
+    CHECK(mprotect(middle, 2 * MIB, PROT_READ) == 0);
+    OK(cu.MemcpyDtoH(host, other, BIG));
+    CHECK_HOST(host, BIG, 2);
+    CHECK_DEVICE(buffer, BIG, 1);
+    CHECK(sigaction(SIGSEGV, &before, NULL) == 0);
+    expect("h2d", host, BIG, "staged");
+}
+
+static void copy_with_a_cancellation_pending(void *finished)
+{
+    CUdeviceptr buffer = device_buffer(BIG);
+    uint8_t *source = host_pattern(BIG, 1), *result = host_buffer(BIG);
+    pthread_cancel(pthread_self());
+    slow_idle(NULL);
+    OK(cu.MemcpyHtoD(buffer, source, BIG));
+    OK(cu.MemcpyDtoH(result, buffer, BIG));
+    *(bool *)finished = true;
+    pthread_testcancel();
+}
+
+/* No call of the simulated driver is a cancellation point, so no hook may be one. */
+SCENARIO(cancelled_thread_finishes_its_copy)
+{
+    for (int round = 0; round < 2; round++) {
+        bool finished = false;
+        join_thread(start_thread(copy_with_a_cancellation_pending, &finished));
+        CHECK(finished);
+        round_trip(&gpu, BIG, 2, "landed");
+    }
 }
 
 /* The simulated driver keeps errno; the real one need not. */
