@@ -7,6 +7,7 @@
 #include "analyzer/base/diag.h"
 #include "analyzer/cmd/commands.h"
 #include "analyzer/cmd/output_flags.h"
+#include "analyzer/launch/launch.h"
 #include "analyzer/launch/trials.h"
 #include "analyzer/output/comparison_output.h"
 #include "schema/units.h"
@@ -190,7 +191,7 @@ static int compare_runs(struct request *request, char **argv)
         status = outcome == TRIALS_DIFFER ? status : STATUS_BAD_INPUT;
     }
     trials_free(&trials);
-    return status;
+    return outcome == TRIALS_INTERRUPTED ? launch_pass_on_status(trials.wait_status) : status;
 }
 
 static int write_differences(struct request *request, const struct trace_list *sides)

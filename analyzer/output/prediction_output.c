@@ -229,7 +229,6 @@ void prediction_write_json(struct json *json, const struct prediction *predictio
     json_int(json, "measured_ns", whole_ns(prediction->measured_ns));
     json_int(json, "replayed_ns", whole_ns(prediction->replayed_ns));
     json_double(json, "replay_error", prediction_error(prediction));
-    json_uint(json, "graph_nodes", prediction->task_count);
     json_bool(json, "bounds_only", prediction->lack_count > 0);
     write_texts(json, "lacks", prediction->lacks, prediction->lack_count);
     write_texts(json, "notes", prediction->notes, prediction->note_count);

@@ -15,12 +15,13 @@
 /* Shares of the span. */
 #define TOLERABLE_ORPHANS 0.01
 #define TOLERABLE_ERROR 0.15
-#define TELLING_DIFFERENCE 0.005
+#define TELLING_ERROR 0.005
 
 struct maker {
     struct recording recording;
     struct prediction *prediction;
     bool keeps_waits; /* run-ahead would not start in this program */
+    bool has_pageable_copies;
 };
 
 const char *change_name(enum change change)
@@ -65,29 +66,29 @@ static enum handling recorded_handling(const struct model *model)
     return mode && strcmp(mode, "ahead") == 0 ? HANDLING_AHEAD : HANDLING_OFF;
 }
 
-/* No trace says whether work could pass work that was issued before it, and some drivers forbid it
- * on GPUs that have Hyper-Q. The order that explains the trace better is taken as the true one. */
+/* No trace says whether work could pass work that was issued before it, and with one engine some
+ * drivers forbid it despite Hyper-Q. Strict order is taken as the truth if it explains the trace
+ * clearly better. */
 static void replay_unchanged(struct maker *maker)
 {
     struct prediction *prediction = maker->prediction;
-    int64_t advertised = busiest_device(prediction->model)->copy_engines;
-    struct scenario scenario = {
-        HANDLING_RECORDED, {advertised > 0 ? (int)min_ns(advertised, MOST_ENGINES) : 2, false, 1}};
-    double in_order_ns = replay_ns(&maker->recording, &prediction->machine, &scenario, NULL);
+    const struct device *device = busiest_device(prediction->model);
+    int engines = device->copy_engines > 0 ? (int)min_ns(device->copy_engines, MOST_ENGINES) : 2;
+    struct scenario scenario = {HANDLING_RECORDED, {engines, true, 1}};
 
-    scenario.hardware.hyper_q = true;
-    prediction->replayed_ns =
-        replay_ns(&maker->recording, &prediction->machine, &scenario, &prediction->task_count);
-    if (scenario.hardware.engines == 1 || busiest_device(prediction->model)->cc_major < 4) {
-        double order_error = fabs(in_order_ns / prediction->measured_ns - 1);
-
-        if (order_error + TELLING_DIFFERENCE < fabs(prediction_error(prediction)) &&
-            order_error < fabs(prediction_error(prediction)) / 2) {
-            scenario.hardware.hyper_q = false;
-            prediction->replayed_ns = in_order_ns;
-        }
-    }
     prediction->hardware = scenario.hardware;
+    prediction->replayed_ns = replay_ns(&maker->recording, &prediction->machine, &scenario);
+    double error = fabs(prediction_error(prediction));
+
+    if (engines > 1 || error < TELLING_ERROR)
+        return;
+    scenario.hardware.hyper_q = false;
+    double in_order_ns = replay_ns(&maker->recording, &prediction->machine, &scenario);
+
+    if (fabs(in_order_ns / prediction->measured_ns - 1) < error / 2) {
+        prediction->hardware = scenario.hardware;
+        prediction->replayed_ns = in_order_ns;
+    }
 }
 
 static void check_for_orphans(struct maker *maker)
@@ -147,16 +148,32 @@ static bool shares_memory_with_gpu(const struct model *model)
     return false;
 }
 
+static bool has_pageable_copies(const struct model *model)
+{
+    for (size_t i = 0; i < model->copy_call_count; i++) {
+        if (model->copy_calls[i].host_memory == MEMORY_PAGEABLE)
+            return true;
+    }
+    for (size_t i = 0; i < model->op_count; i++) {
+        if (model->ops[i].host_memory == MEMORY_PAGEABLE || model->ops[i].role == ROLE_CHUNK)
+            return true;
+    }
+    return false;
+}
+
 static void write_notes(struct maker *maker)
 {
     struct prediction *prediction = maker->prediction;
 
-    add_note(prediction,
-             alloc_string(maker->keeps_waits
-                              ? "Run-ahead would keep its waits: the program uses pinned or "
-                                "managed memory, or host functions."
-                              : "The time for --mode ahead holds if results are not read at once "
-                                "and no memory is pinned; a trace shows neither."));
+    if (!maker->has_pageable_copies)
+        add_note(prediction, alloc_string("No copy is pageable, so the shim has none to rewrite."));
+    else if (maker->keeps_waits)
+        add_note(prediction, alloc_string("Run-ahead would keep its waits: the program uses pinned "
+                                          "or managed memory, or host functions."));
+    else
+        add_note(prediction,
+                 alloc_string("The time for --mode ahead holds if results are not read "
+                              "at once and no memory is pinned; a trace shows neither."));
     if (maker->recording.paced_calls > 0)
         add_note(prediction, alloc_printf("%s copies keep to a clock, which no scenario speeds up.",
                                           format_count(maker->recording.paced_calls).text));
@@ -187,7 +204,7 @@ static void add_scenario(struct maker *maker, char *name, char *title, enum chan
     progress_show("Replaying scenarios", prediction->outcome_count, 0);
     if (scenario.handling == HANDLING_AHEAD && maker->keeps_waits)
         scenario.handling = HANDLING_EXACT;
-    if (scenario.handling == prediction->handling)
+    if (scenario.handling == prediction->handling || !maker->has_pageable_copies)
         scenario.handling = HANDLING_RECORDED;
     bool is_unchanged = scenario.handling == HANDLING_RECORDED &&
                         hardware_is_same(&scenario.hardware, &prediction->hardware);
@@ -200,9 +217,8 @@ static void add_scenario(struct maker *maker, char *name, char *title, enum chan
         outcome->bounds =
             bounds_of(&maker->recording, &prediction->machine, &scenario, &prediction->hardware);
     if (prediction->lack_count == 0)
-        outcome->ns = is_unchanged
-                          ? prediction->replayed_ns
-                          : replay_ns(&maker->recording, &prediction->machine, &scenario, NULL);
+        outcome->ns = is_unchanged ? prediction->replayed_ns
+                                   : replay_ns(&maker->recording, &prediction->machine, &scenario);
 }
 
 static void add_handling(struct maker *maker, enum handling handling, const char *title)
@@ -302,7 +318,9 @@ static void add_custom(struct maker *maker, const struct prediction_request *req
 void prediction_make(const struct model *model, const struct prediction_request *request,
                      struct prediction *prediction)
 {
-    struct maker maker = {.prediction = prediction, .keeps_waits = shares_memory_with_gpu(model)};
+    struct maker maker = {.prediction = prediction,
+                          .keeps_waits = shares_memory_with_gpu(model),
+                          .has_pageable_copies = has_pageable_copies(model)};
 
     *prediction = (struct prediction){
         .model = model, .machine = request->machine, .handling = recorded_handling(model)};

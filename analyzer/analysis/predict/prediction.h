@@ -45,7 +45,6 @@ struct prediction {
     enum handling handling;   /* likewise */
     double measured_ns;
     double replayed_ns; /* with nothing changed */
-    size_t task_count;
     struct outcome *outcomes;
     size_t outcome_count;
     bool has_pipeline;

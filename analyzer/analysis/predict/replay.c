@@ -264,7 +264,7 @@ static double span_ns(const struct replay *replay)
 }
 
 double replay_ns(const struct recording *recording, const struct machine *machine,
-                 const struct scenario *scenario, size_t *task_count)
+                 const struct scenario *scenario)
 {
     const struct model *model = recording->model;
     struct replay replay = {
@@ -288,8 +288,6 @@ double replay_ns(const struct recording *recording, const struct machine *machin
     schedule_run(&replay.schedule);
     double ns = span_ns(&replay);
 
-    if (task_count)
-        *task_count = replay.schedule.task_count;
     schedule_free(&replay.schedule);
     free(replay.calls);
     free(replay.devices);

@@ -4,8 +4,8 @@
 
 #include "analyzer/analysis/predict/copy_plan.h"
 
-/* The length of the recording's span. `task_count` may be NULL. */
+/* The length of the recording's span. */
 double replay_ns(const struct recording *recording, const struct machine *machine,
-                 const struct scenario *scenario, size_t *task_count);
+                 const struct scenario *scenario);
 
 #endif
