@@ -41,19 +41,18 @@ static void add_outcome_row(struct table *table, const struct prediction *predic
                                         [CHANGE_HARDWARE] = "other hardware",
                                         [CHANGE_CUSTOM] = ""};
     const struct bounds *bounds = &outcome->bounds;
-    double measured_ns = prediction->measured_ns;
 
     table_cell(table, "%s", outcome->title);
     if (!isnan(outcome->ns) || bounds->low_ns == bounds->high_ns) {
         double ns = isnan(outcome->ns) ? bounds->low_ns : outcome->ns;
 
         table_cell(table, "%s", format_ns(whole_ns(ns)).text);
-        table_cell(table, "%.2fx", measured_ns / fmax(ns, 1));
+        table_cell(table, "%.2fx", prediction_speed_up(prediction, ns));
     } else {
         table_cell(table, "%s to %s", format_ns(whole_ns(bounds->low_ns)).text,
                    format_ns(whole_ns(bounds->high_ns)).text);
-        table_cell(table, "%.2fx to %.2fx", measured_ns / fmax(bounds->high_ns, 1),
-                   measured_ns / fmax(bounds->low_ns, 1));
+        table_cell(table, "%.2fx to %.2fx", prediction_speed_up(prediction, bounds->high_ns),
+                   prediction_speed_up(prediction, bounds->low_ns));
     }
     table_cell(table, "%s", outcome->is_recorded ? "(as recorded)" : needs[outcome->change]);
 }
@@ -150,7 +149,7 @@ static void write_outcome(struct json *json, const struct prediction *prediction
     json_string(json, "change", change_name(outcome->change));
     json_bool(json, "as_recorded", outcome->is_recorded);
     json_known_int(json, "predicted_ns", has_time ? whole_ns(outcome->ns) : UNKNOWN);
-    json_double(json, "speed_up", prediction->measured_ns / outcome->ns);
+    json_double(json, "speed_up", prediction_speed_up(prediction, outcome->ns));
     json_known_int(json, "at_least_ns", has_time ? UNKNOWN : whole_ns(outcome->bounds.low_ns));
     json_known_int(json, "at_most_ns", has_time ? UNKNOWN : whole_ns(outcome->bounds.high_ns));
     json_end_object(json);

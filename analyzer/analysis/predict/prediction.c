@@ -22,6 +22,7 @@ struct maker {
     struct prediction *prediction;
     bool keeps_waits; /* run-ahead would not start in this program */
     bool has_pageable_copies;
+    bool has_peer_copies;
 };
 
 const char *change_name(enum change change)
@@ -34,6 +35,12 @@ const char *change_name(enum change change)
 double prediction_error(const struct prediction *prediction)
 {
     return prediction->replayed_ns / prediction->measured_ns - 1;
+}
+
+double prediction_speed_up(const struct prediction *prediction, double ns)
+{
+    return (prediction->lack_count ? prediction->measured_ns : prediction->replayed_ns) /
+           (ns < 1 ? 1 : ns);
 }
 
 static void add_lack(struct prediction *prediction, char *text)
@@ -136,29 +143,20 @@ static void find_lacks(struct maker *maker)
                                           "another process on the GPU"));
 }
 
-static bool shares_memory_with_gpu(const struct model *model)
+static void survey(const struct model *model, struct maker *maker)
 {
     for (size_t i = 0; i < model->call_count; i++) {
         const struct call *call = &model->calls[i];
         uint8_t memory = call->kind == CALL_COPY ? model->copy_calls[call->copy].host_memory : 0;
 
-        if (call->kind == CALL_HOST_FUNCTION || memory == MEMORY_PINNED || memory == MEMORY_MANAGED)
-            return true;
+        maker->has_pageable_copies |= memory == MEMORY_PAGEABLE;
+        maker->keeps_waits |=
+            call->kind == CALL_HOST_FUNCTION || memory == MEMORY_PINNED || memory == MEMORY_MANAGED;
     }
-    return false;
-}
-
-static bool has_pageable_copies(const struct model *model)
-{
-    for (size_t i = 0; i < model->copy_call_count; i++) {
-        if (model->copy_calls[i].host_memory == MEMORY_PAGEABLE)
-            return true;
+    for (const struct op *op = model->ops; op < model->ops + model->op_count; op++) {
+        maker->has_pageable_copies |= op->host_memory == MEMORY_PAGEABLE || op->role == ROLE_CHUNK;
+        maker->has_peer_copies |= op->direction == DIRECTION_PEER;
     }
-    for (size_t i = 0; i < model->op_count; i++) {
-        if (model->ops[i].host_memory == MEMORY_PAGEABLE || model->ops[i].role == ROLE_CHUNK)
-            return true;
-    }
-    return false;
 }
 
 static void write_notes(struct maker *maker)
@@ -195,6 +193,49 @@ static struct outcome *add_outcome(struct prediction *prediction, char *name, ch
     return outcome;
 }
 
+/* Without the differences that cannot matter to this program. */
+static struct scenario simplify(const struct maker *maker, struct scenario scenario)
+{
+    if (scenario.handling == HANDLING_AHEAD && maker->keeps_waits)
+        scenario.handling = HANDLING_EXACT;
+    if (scenario.handling == maker->prediction->handling || !maker->has_pageable_copies)
+        scenario.handling = HANDLING_RECORDED;
+    if (scenario.hardware.engines > 2)
+        scenario.hardware.engines = maker->has_peer_copies ? MOST_ENGINES : 2;
+    return scenario;
+}
+
+static bool is_alike(const struct maker *maker, struct scenario a, struct scenario b)
+{
+    a = simplify(maker, a);
+    b = simplify(maker, b);
+    return a.handling == b.handling && hardware_is_same(&a.hardware, &b.hardware);
+}
+
+static void work_out(const struct maker *maker, struct outcome *outcome)
+{
+    const struct prediction *prediction = maker->prediction;
+    struct scenario recorded = {HANDLING_RECORDED, prediction->hardware};
+    struct scenario scenario = simplify(maker, outcome->scenario);
+    const struct outcome *twin = prediction->outcomes;
+
+    /* The first of a kind is a plain replay, and never a figure derived from one. */
+    while (!is_alike(maker, twin->scenario, scenario))
+        twin++;
+    if (is_alike(maker, scenario, recorded)) {
+        outcome->bounds = (struct bounds){prediction->measured_ns, prediction->measured_ns};
+        outcome->ns = prediction->lack_count ? (double)NAN : prediction->replayed_ns;
+    } else if (prediction->lack_count > 0) {
+        recorded = simplify(maker, recorded);
+        outcome->bounds =
+            bounds_of(&maker->recording, &prediction->machine, &scenario, &recorded.hardware);
+    } else {
+        outcome->ns = twin < outcome
+                          ? twin->ns
+                          : replay_ns(&maker->recording, &prediction->machine, &scenario);
+    }
+}
+
 static void add_scenario(struct maker *maker, char *name, char *title, enum change change,
                          struct scenario scenario)
 {
@@ -202,23 +243,10 @@ static void add_scenario(struct maker *maker, char *name, char *title, enum chan
     struct outcome *outcome = add_outcome(prediction, name, title, change, scenario);
 
     progress_show("Replaying scenarios", prediction->outcome_count, 0);
-    if (scenario.handling == HANDLING_AHEAD && maker->keeps_waits)
-        scenario.handling = HANDLING_EXACT;
-    if (scenario.handling == prediction->handling || !maker->has_pageable_copies)
-        scenario.handling = HANDLING_RECORDED;
-    bool is_unchanged = scenario.handling == HANDLING_RECORDED &&
-                        hardware_is_same(&scenario.hardware, &prediction->hardware);
-
-    outcome->is_recorded = is_unchanged && (outcome->scenario.handling == HANDLING_RECORDED ||
-                                            outcome->scenario.handling == prediction->handling);
-    if (is_unchanged)
-        outcome->bounds = (struct bounds){prediction->measured_ns, prediction->measured_ns};
-    else
-        outcome->bounds =
-            bounds_of(&maker->recording, &prediction->machine, &scenario, &prediction->hardware);
-    if (prediction->lack_count == 0)
-        outcome->ns = is_unchanged ? prediction->replayed_ns
-                                   : replay_ns(&maker->recording, &prediction->machine, &scenario);
+    outcome->is_recorded =
+        (scenario.handling == HANDLING_RECORDED || scenario.handling == prediction->handling) &&
+        hardware_is_same(&scenario.hardware, &prediction->hardware);
+    work_out(maker, outcome);
 }
 
 static void add_handling(struct maker *maker, enum handling handling, const char *title)
@@ -251,13 +279,11 @@ static void add_rewrites(struct maker *maker)
             alloc_printf("pinned, %d chunks on %d streams", pipeline->chunks, pipeline->streams),
             CHANGE_CODE, pinned.scenario);
         outcome->ns = fmax(pinned.ns - gain_ns, perfect_ns);
-        outcome->bounds = (struct bounds){perfect_ns, pinned.bounds.high_ns};
     }
     outcome = add_outcome(prediction, alloc_string("perfect_overlap"),
                           alloc_string("pinned, perfect overlap (a bound)"), CHANGE_CODE,
                           pinned.scenario);
     outcome->ns = perfect_ns;
-    outcome->bounds = (struct bounds){perfect_ns, perfect_ns};
 }
 
 static double link_bytes_per_s(const struct prediction *prediction)
@@ -318,12 +344,11 @@ static void add_custom(struct maker *maker, const struct prediction_request *req
 void prediction_make(const struct model *model, const struct prediction_request *request,
                      struct prediction *prediction)
 {
-    struct maker maker = {.prediction = prediction,
-                          .keeps_waits = shares_memory_with_gpu(model),
-                          .has_pageable_copies = has_pageable_copies(model)};
+    struct maker maker = {.prediction = prediction};
 
     *prediction = (struct prediction){
         .model = model, .machine = request->machine, .handling = recorded_handling(model)};
+    survey(model, &maker);
     recording_make(model, request->from_ns, request->to_ns, &maker.recording);
     prediction->measured_ns = fmax((double)(maker.recording.end_ns - maker.recording.start_ns), 1);
     machine_fit(&maker.recording, &prediction->machine);

@@ -63,6 +63,10 @@ void prediction_free(struct prediction *prediction);
 /* By what share of the measured time the unchanged replay is too long. */
 double prediction_error(const struct prediction *prediction);
 
+/* Against the unchanged replay, which cancels the model's own error; with bounds only, against the
+ * measured time. */
+double prediction_speed_up(const struct prediction *prediction, double ns);
+
 const char *change_name(enum change change);
 
 #endif
