@@ -72,7 +72,8 @@ static void draw_copy(struct lane *lane, struct action *action)
 {
     bool upload = draw_below(lane, 5) < 3;
     enum buffer_id host = action->verb == BATCH_COPY ? draw_pageable(lane) : draw_host_side(lane);
-    enum buffer_id device = action->verb == COPY ? draw_device_side(lane) : draw_device(lane);
+    bool may_be_managed = action->verb == COPY && !action->in_graph;
+    enum buffer_id device = may_be_managed ? draw_device_side(lane) : draw_device(lane);
     action->dst.buffer = upload ? device : host;
     action->src.buffer = upload ? host : device;
     if (action->verb == COPY && draw_below(lane, 10) == 0)

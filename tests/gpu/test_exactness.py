@@ -11,6 +11,7 @@ SIMULATOR_ONLY = {
     "cancelled_thread_finishes_its_copy",
     "coherent_system_is_left_alone",
     "errno_is_kept",
+    "exit_while_a_thread_copies",
     "external_semaphore_covers_a_write_of_the_source",
     "more_threads_wait_than_there_are_staging_buffers",
 }

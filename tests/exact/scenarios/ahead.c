@@ -322,8 +322,7 @@ COLD_SCENARIO(ahead_another_context_reads_what_was_uploaded)
     uint8_t *result = host_buffer(BIG);
     slow_fill(NULL, buffer, BIG, 1);
     OK(cu.MemcpyHtoD(buffer, host_pattern(BIG, 2), BIG));
-    /* The bare driver returns with its last DMA in flight. */
-    sleep_ns(2 * MILLISECOND_NS);
+    finish_bare_upload();
     OK(cu.CtxSetCurrent(other.context));
     OK(cu.MemcpyDtoH(result, buffer, BIG));
     CHECK_HOST(result, BIG, 2);

@@ -109,8 +109,8 @@ SCENARIO(copy_is_a_barrier_for_a_non_blocking_stream)
         uint8_t *source = host_pattern(BIG, salt);
         slow_fill(NULL, earlier, BIG, 9);
         OK(cu.MemcpyHtoD(uploaded, source, BIG));
-        /* The bare driver returns with its last DMA in flight, which takes microseconds. */
-        struct kernel_args args = {outputs[0], uploaded, BIG, .delay_ns = 300000};
+        finish_bare_upload();
+        struct kernel_args args = {.dst = outputs[0], .src = uploaded, .bytes = BIG};
         OK(gpu_launch(&gpu, KERNEL_COPY, stream, args));
         OK(cu.MemcpyDtoDAsync(outputs[1], earlier, BIG, stream));
         expect("h2d", source, BIG, "landed");

@@ -2,7 +2,6 @@
 #include "tests/exact/scenarios/scenario.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum route {
     BY_KERNEL,
@@ -343,7 +342,7 @@ SCENARIO(program_wants_all_device_memory)
     OK(cu.MemGetInfo(&free_bytes, &total_bytes));
     for (enum allocator allocator = 0; allocator < ALLOCATOR_COUNT; allocator++) {
         /* After a shortage the shim stays away from device memory for a second. */
-        if (allocator && getenv("LD_PRELOAD"))
+        if (allocator && under_shim())
             sleep_ns(1050 * MILLISECOND_NS);
         slow_idle(NULL);
         OK(cu.MemcpyHtoD(buffer, source, bytes - allocator));

@@ -99,6 +99,14 @@ void check_device(CUdeviceptr start, size_t bytes, uint64_t salt, const char *fi
     CHECK(madvise(copy, bytes, MADV_DONTNEED) == 0);
 }
 
+void note_device(CUdeviceptr start, size_t bytes, uint64_t salt)
+{
+    uint8_t *copy = map_pages(bytes);
+    OK(cu.CtxSynchronize());
+    OK(cu.MemcpyDtoH(copy, start, bytes));
+    note("%zu of %zu bytes are as they were", pattern_mismatch(copy, bytes, salt), bytes);
+}
+
 bool is_zero(const uint8_t *start, size_t bytes)
 {
     return !bytes || (!start[0] && memcmp(start, start + 1, bytes - 1) == 0);
@@ -193,6 +201,17 @@ CUgraphExec end_capture(CUstream stream)
     OK(cu.StreamEndCapture(stream, &graph));
     OK(cu.GraphInstantiateWithFlags(&executable, graph, 0));
     return executable;
+}
+
+bool under_shim(void)
+{
+    return getenv("LD_PRELOAD") != NULL;
+}
+
+void finish_bare_upload(void)
+{
+    if (!under_shim())
+        OK(cu.StreamSynchronize(NULL));
 }
 
 bool runs_ahead(void)

@@ -65,6 +65,8 @@ void check_host(const void *start, size_t bytes, uint64_t salt, const char *file
 void check_device(CUdeviceptr start, size_t bytes, uint64_t salt, const char *file, int line);
 #define CHECK_HOST(start, bytes, salt) check_host(start, bytes, salt, __FILE__, __LINE__)
 #define CHECK_DEVICE(start, bytes, salt) check_device(start, bytes, salt, __FILE__, __LINE__)
+/* Notes how much of the pattern is left, where only the driver knows what is right. */
+void note_device(CUdeviceptr start, size_t bytes, uint64_t salt);
 bool is_zero(const uint8_t *start, size_t bytes);
 
 void slow_idle(CUstream stream);
@@ -87,6 +89,10 @@ pthread_t start_thread(void (*body)(void *), void *data);
 void join_thread(pthread_t thread);
 
 CUgraphExec end_capture(CUstream stream);
+bool under_shim(void);
 bool runs_ahead(void);
+/* Follows a synchronous upload. The bare driver returns with its last DMA in flight, so there this
+ * waits for it; the shim promises more, and gets no help. */
+void finish_bare_upload(void);
 
 #endif
