@@ -59,7 +59,7 @@ static enum reason judge_context(struct context *context, size_t bytes)
     if (context->is_coherent)
         return REASON_COHERENT_SYSTEM;
     if (context->pageable_bytes < warm_up_bytes &&
-        (context->pageable_bytes += bytes) < warm_up_bytes)
+        atomic_fetch_add(&context->pageable_bytes, bytes) + bytes < warm_up_bytes)
         return REASON_WARM_UP;
     return reason_none;
 }
@@ -130,10 +130,6 @@ static enum reason in_context(struct stream *stream, size_t bytes,
 
     if (refusal)
         return refusal;
-    int cancel_state;
-
-    /* A thread cancelled half way would leave the workers writing into its memory. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct context *context = context_acquire(stream);
 
     refusal = judge_context(context, bytes);
@@ -145,7 +141,6 @@ static enum reason in_context(struct stream *stream, size_t bytes,
     }
     if (context)
         context_release(context);
-    pthread_setcancelstate(cancel_state, NULL);
     return refusal;
 }
 

@@ -66,7 +66,8 @@ static CUresult queue_commit(struct upload *upload)
     const struct transfer *transfer = upload->transfer;
 
     streams_drained(transfer->stream, upload->lane->before_marker);
-    if (!streams_hold_launches(transfer->stream, true)) {
+    /* Another thread may have put a wait ahead of the commit, which would hold up all launches. */
+    if (streams_writer_pending() || !streams_hold_launches(transfer->stream, true)) {
         abandon_landing(upload, REASON_OTHER_KERNELS);
         return CUDA_SUCCESS;
     }

@@ -1,6 +1,7 @@
 #include "shim/hook/call.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "shim/copy/context.h"
 #include "shim/lifecycle.h"
@@ -33,6 +34,8 @@ static bool rewrite(struct call *call)
 
 static void watch(struct call *call)
 {
+    /* A thread cancelled half way would leave the workers writing into its memory. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     if (call->kind) {
         call->record.kind = call->kind;
         trace_call_begin(&call->record);
@@ -103,6 +106,8 @@ CUresult call_end(struct call *call)
     else if (call->effects && call->is_outermost && succeeded)
         streams_lose_sight(call->effects);
     inside_hook = !call->is_outermost;
+    if (call->is_watched)
+        pthread_setcancelstate(call->cancel_state, NULL);
     errno = call->saved_errno;
     return call->result;
 }

@@ -35,6 +35,7 @@ struct call {
     bool is_watched;
     unsigned attempts;
     int saved_errno;
+    int cancel_state;
     void *target;
     struct stream *stream;
     struct stream_mark mark;

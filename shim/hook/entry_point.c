@@ -57,7 +57,8 @@ void *entry_point_next(struct entry_point *entry)
         return next;
     next = loader_find(RTLD_NEXT, entry->name);
     /* Kept only once the driver is there: until then the definition may be anyone's, and go. */
-    if (entry_point_real(entry))
-        next = entry->next = next ? next : entry->real;
-    return next;
+    if (!entry_point_real(entry))
+        return next;
+    entry->next = next ? next : entry->real;
+    return entry->next;
 }
