@@ -84,7 +84,14 @@
     X(REASON_OTHER_KERNELS, 19, "other_kernels", "another stream's kernel might hold every SM") \
     X(REASON_NO_LANDING_MEMORY, 20, "no_landing_memory", "no device memory to land in") \
     X(REASON_EARLY_READ_OFF, 21, "early_read_off", "early reading is off or unsafe here") \
-    X(REASON_VERIFY_FAILED, 22, "verify_failed", "the read-back differed; the driver redid it")
+    X(REASON_VERIFY_FAILED, 22, "verify_failed", "the read-back differed; the driver redid it") \
+    X(REASON_SHARED_MEMORY, 23, "shared_memory", "pinned or shared memory could show a lost wait") \
+    X(REASON_HOST_WORK, 24, "host_work", "a host function or graph could see a lost wait") \
+    X(REASON_THREADS, 25, "threads", "another thread that uses CUDA could see a lost wait") \
+    X(REASON_NO_USERFAULTFD, 26, "no_userfaultfd", "no userfaultfd; `doctor` says how to get it") \
+    X(REASON_UNGUARDABLE, 27, "unguardable", "the destination's pages cannot be guarded") \
+    X(REASON_READ_AT_ONCE, 28, "read_at_once", "this call's results are read at once") \
+    X(REASON_TOO_LARGE, 29, "too_large", "too large to be left in flight")
 
 #define GAPS(X) \
     X(GAP_NO_CUPTI, 1, "no_cupti", "CUPTI could not be used: there are no GPU timings") \

@@ -8,10 +8,12 @@
 #include "shim/base/clock.h"
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
+#include "shim/copy/ahead/ahead.h"
 #include "shim/copy/rewrite.h"
 #include "shim/cuda/driver.h"
 #include "shim/trace/modules.h"
 #include "shim/trace/trace.h"
+#include "shim/trace/unwind.h"
 
 /* Bounded, because the waiter may hold the loader's lock, which starting needs. */
 #define START_WAIT_NS (3 * SECOND_NS)
@@ -39,13 +41,21 @@ bool lifecycle_is_forked(void)
 
 static void before_fork(void)
 {
+    ahead_before_fork();
     modules_pause();
+}
+
+static void in_parent(void)
+{
+    modules_resume();
+    ahead_after_fork(false);
 }
 
 static void in_forked_child(void)
 {
     state = STATE_FORKED;
     modules_resume();
+    ahead_after_fork(true);
     streams_abandon();
     trace_abandon();
 }
@@ -55,6 +65,7 @@ static void at_exit(void)
     /* The pid tells of a fork that ran no handlers. */
     if (state != STATE_RUNNING || getpid() != own_pid)
         return;
+    ahead_at_exit();
     state = STATE_STOPPED;
     trace_finish();
 }
@@ -63,13 +74,15 @@ static bool start(void)
 {
     own_pid = getpid();
     settings_load();
-    if (!driver_load() || pthread_atfork(before_fork, modules_resume, in_forked_child) != 0)
+    if (!driver_load() || pthread_atfork(before_fork, in_parent, in_forked_child) != 0)
         return false;
     struct core_limits cores = cores_read_limits();
 
     streams_start(trace_stream);
     rewrite_start(cores);
     trace_start(cores_usable(cores));
+    if (settings.mode == MODE_AHEAD) /* which tells call sites apart, with or without a trace */
+        unwind_start();
     /* Registered after the driver's and CUPTI's own handlers, so that it runs before them. */
     if (atexit(at_exit) != 0)
         trace_finish();

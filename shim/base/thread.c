@@ -36,6 +36,37 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument, const 
     return true;
 }
 
+struct start {
+    void *(*run)(void *);
+    atomic_bool has_begun;
+};
+
+static void *begin(void *argument)
+{
+    struct start *start = argument;
+    void *(*run)(void *) = start->run;
+
+    start->has_begun = true;
+    return run(NULL);
+}
+
+bool thread_start_and_wait(const char *name, void *(*run)(void *))
+{
+    struct start start = {.run = run};
+    bool started = thread_start(name, begin, &start, NULL);
+
+    for (struct backoff backoff = {0}; started && !start.has_begun;)
+        backoff_pause(&backoff);
+    return started;
+}
+
+void thread_sleep(uint64_t ns)
+{
+    atomic_uint never = 0;
+
+    futex_wait(&never, 0, ns);
+}
+
 int thread_id(void)
 {
     static _Thread_local int id;
@@ -93,8 +124,6 @@ void backoff_pause(struct backoff *backoff)
     } else if (now_ns - backoff->since_ns < YIELD_NS) {
         sched_yield();
     } else {
-        atomic_uint never = 0; /* unlike nanosleep, this is no cancellation point */
-
-        futex_wait(&never, 0, SLEEP_NS);
+        thread_sleep(SLEEP_NS);
     }
 }

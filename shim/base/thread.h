@@ -12,6 +12,12 @@
 /* Starts a detached thread that takes no asynchronous signal. `cores` may be NULL. */
 bool thread_start(const char *name, void *(*run)(void *), void *argument, const cpu_set_t *cores);
 
+/* The same, but returns only once the thread is past glibc's start-up, which reads the heap. */
+bool thread_start_and_wait(const char *name, void *(*run)(void *));
+
+/* Unlike nanosleep, this is no cancellation point. May return early. */
+void thread_sleep(uint64_t ns);
+
 /* The kernel's id of the calling thread. */
 int thread_id(void);
 

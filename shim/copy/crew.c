@@ -1,7 +1,6 @@
 #include "shim/copy/crew.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "schema/host/cores.h"
@@ -125,7 +124,11 @@ static void follow_load(void)
     small_file_read("/proc/loadavg", load, sizeof load);
     char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
     char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
-    size_t runnable = field ? strtoul(field, NULL, 10) : 0;
+    size_t runnable = 0;
+
+    /* Not strtoul: the filler comes here too, and the locale may lie on a guarded page. */
+    while (field && ++field < slash)
+        runnable = runnable * 10 + (size_t)(*field - '0');
     size_t others = runnable - MIN(runnable, running); /* the caller is among them */
     unsigned free_cores = (unsigned)(machine_cores - MIN(machine_cores, others));
 

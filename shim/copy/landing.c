@@ -72,15 +72,11 @@ static bool grow(struct landing *landing, size_t wanted_bytes)
     return target_bytes > mapped_bytes && map_part(landing, target_bytes - mapped_bytes);
 }
 
-size_t landing_claim(struct landing *landing, size_t wanted_bytes)
+size_t landing_grow(struct landing *landing, size_t wanted_bytes)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
 
     wanted_bytes = MIN(wanted_bytes, settings.landing_bytes);
-    if (atomic_exchange(&landing->owned, true))
-        return 0;
-    pthread_mutex_lock(&landing->in_use);
-    landing->contents_lost = false;
     if (wanted_bytes > landing->mapped_bytes && clock_now_ns() >= landing->no_growth_until_ns &&
         !grow(landing, wanted_bytes)) {
         landing->no_growth_until_ns = clock_now_ns() + SHORTAGE_PAUSE_NS;
@@ -88,7 +84,16 @@ size_t landing_claim(struct landing *landing, size_t wanted_bytes)
             log_once(&said, "no device memory to spare, so uploads wait for earlier kernels; "
                             "SLIPSTREAM_LANDING_MEMORY=0 silences this");
     }
-    size_t room_bytes = MIN(wanted_bytes, landing->mapped_bytes);
+    return MIN(wanted_bytes, landing->mapped_bytes);
+}
+
+size_t landing_claim(struct landing *landing, size_t wanted_bytes)
+{
+    if (atomic_exchange(&landing->owned, true))
+        return 0;
+    pthread_mutex_lock(&landing->in_use);
+    landing->contents_lost = false;
+    size_t room_bytes = landing_grow(landing, wanted_bytes);
 
     if (room_bytes == 0)
         landing_release(landing);

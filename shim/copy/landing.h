@@ -36,6 +36,9 @@ struct landing {
  * owns nothing. */
 size_t landing_claim(struct landing *landing, size_t wanted_bytes);
 
+/* For the owner: returns how many of `wanted_bytes` there is room for now. */
+size_t landing_grow(struct landing *landing, size_t wanted_bytes);
+
 /* For the owner. No DMA into the landing memory may be in flight while it is parked.
  * landing_resume returns false if it was given back in the meantime. */
 void landing_park(struct landing *landing);

@@ -179,3 +179,9 @@ bool lane_quiesce(struct lane *lane)
     lane->retired_chunks = lane->submitted_chunks;
     return driver_wait_for_stream(lane->stream.handle);
 }
+
+void lane_release(struct lane *lane, enum reason failure)
+{
+    if (failure != REASON_DRIVER_ERROR || lane_quiesce(lane))
+        lane->held = false;
+}

@@ -53,4 +53,7 @@ CUresult lane_poll_marker(struct lane *lane, bool *done);
 /* Waits until the private stream is empty. Returns false if the driver will not say that it is. */
 bool lane_quiesce(struct lane *lane);
 
+/* Ends the hold, unless `failure` has left DMAs that cannot be accounted for. */
+void lane_release(struct lane *lane, enum reason failure);
+
 #endif

@@ -11,7 +11,7 @@
 /*
  * These two begin with the lane's marker recorded in the program's stream; `is_clear` says that it
  * has passed. They return when the earlier work and the whole copy are done. After a failure the
- * caller must quiesce the lane.
+ * caller must pass that on to lane_release.
  */
 enum reason upload_staged(const struct transfer *transfer, struct context *context,
                           struct lane *lane, bool is_clear);

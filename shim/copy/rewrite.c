@@ -3,6 +3,7 @@
 #include "shim/base/bytes.h"
 #include "shim/base/settings.h"
 #include "shim/copy/admit.h"
+#include "shim/copy/ahead/ahead.h"
 #include "shim/copy/crew.h"
 #include "shim/copy/decide.h"
 #include "shim/copy/paths.h"
@@ -83,13 +84,6 @@ static enum reason stage(const struct transfer *transfer, struct context *contex
     return !failure && settings.verify ? verify_transfer(transfer, lane) : failure;
 }
 
-/* A lane whose DMAs cannot be accounted for is never used again. */
-static void release_lane(struct lane *lane, enum reason failure)
-{
-    if (failure != REASON_DRIVER_ERROR || lane_quiesce(lane))
-        lane->held = false;
-}
-
 static enum reason carry_out(const struct transfer *transfer, struct context *context)
 {
     enum reason failure = reason_none;
@@ -104,7 +98,7 @@ static enum reason carry_out(const struct transfer *transfer, struct context *co
         failure = stage(transfer, context, lane, is_clear);
     else /* a posted upload could only be verified by waiting for it */
         failure = settings.verify ? REASON_BUSY : upload_posted(transfer, context);
-    release_lane(lane, failure);
+    lane_release(lane, failure);
     return failure;
 }
 
@@ -146,9 +140,27 @@ static enum reason in_context(struct stream *stream, size_t bytes,
 
 static enum reason act_on_copy(const void *work, struct context *context)
 {
-    enum reason refusal = admit_host_pages(work);
+    const struct transfer *transfer = work;
+    struct copy_outcome *outcome = &transfer->call->copy;
+    enum reason kept_for = ahead_defer(transfer, context, false);
 
-    return refusal ? refusal : carry_out(work, context);
+    if (outcome->action == ACTION_DEFERRED)
+        return reason_none;
+    enum reason refusal = admit_host_pages(transfer);
+
+    if (!refusal)
+        refusal = carry_out(transfer, context);
+    if (kept_for)
+        outcome->reason = kept_for;
+    return refusal;
+}
+
+static enum reason act_on_small_copy(const void *work, struct context *context)
+{
+    const struct transfer *transfer = work;
+
+    ahead_defer(transfer, context, true);
+    return transfer->call->copy.action == ACTION_DEFERRED ? reason_none : REASON_SMALL;
 }
 
 bool rewrite_copy(const struct request *request, struct stream *stream, struct call_record *call)
@@ -161,6 +173,9 @@ bool rewrite_copy(const struct request *request, struct stream *stream, struct c
         refusal = judge_gain(&transfer, transfer.bytes);
     if (!refusal)
         refusal = in_context(stream, transfer.bytes, act_on_copy, &transfer);
+    else if (refusal == REASON_SMALL && ahead_considers_small(&transfer) &&
+             !in_context(stream, 0, act_on_small_copy, &transfer))
+        refusal = reason_none;
     return conclude(call, refusal);
 }
 
@@ -198,7 +213,7 @@ static enum reason act_on_batch(const void *data, struct context *context)
         if (!failure)
             failure = stage(&transfer, context, lane, true);
     }
-    release_lane(lane, failure);
+    lane_release(lane, failure);
     return failure;
 }
 

@@ -74,6 +74,21 @@ void driver_pop_context(void)
         driver.cuCtxPopCurrent_v2(&popped);
 }
 
+bool driver_record_event(CUevent *event, CUstream stream)
+{
+    return (*event || driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
+           driver.cuEventRecord(*event, stream) == CUDA_SUCCESS;
+}
+
+bool driver_event_is_over(CUevent event)
+{
+    CUresult result = driver.cuEventQuery(event);
+
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
+        result = driver.cuEventQuery(event);
+    return result != CUDA_ERROR_NOT_READY;
+}
+
 bool driver_wait_for_stream(CUstream stream)
 {
     CUresult result = driver.cuStreamSynchronize(stream);

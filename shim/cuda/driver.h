@@ -56,6 +56,12 @@ void driver_restore_capture(CUstreamCaptureMode mode);
 /* Undoes our own cuCtxPushCurrent. */
 void driver_pop_context(void);
 
+/* Creates the event if `*event` is NULL, and records it. */
+bool driver_record_event(CUevent *event, CUstream stream);
+
+/* Whether the event has passed or, in a broken context, never will. */
+bool driver_event_is_over(CUevent event);
+
 /* For use after a failure. Returns false if the context is broken. */
 bool driver_wait_for_stream(CUstream stream);
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "shim/base/settings.h"
+#include "shim/copy/ahead/ahead.h"
 #include "shim/copy/context.h"
 #include "shim/lifecycle.h"
 #include "shim/trace/trace.h"
@@ -16,7 +18,8 @@ static bool needs_stream(const struct call *call)
 {
     if (!call->has_stream)
         return false;
-    if (call->record.id || call->effects || call->before || call->after || call->batch)
+    if (call->record.id || call->effects || call->before || call->after || call->batch ||
+        settings.mode == MODE_AHEAD)
         return true;
     if (call->request)
         return rewrite_considers(shape_bytes(&call->request->from.shape));
@@ -32,6 +35,14 @@ static bool rewrite(struct call *call)
            rewrite_copy(call->request, call->stream, &call->record);
 }
 
+static void make_up_for_dropped_waits(const struct call *call)
+{
+    if (call->shares_memory)
+        ahead_keep_waits(call->kind ? REASON_HOST_WORK : REASON_SHARED_MEMORY);
+    if (!call->is_passive)
+        ahead_before_call(call->observes ? NULL : call->stream, call->kind == CALL_KERNEL);
+}
+
 static void watch(struct call *call)
 {
     /* A thread cancelled half way would leave the workers writing into its memory. */
@@ -44,6 +55,7 @@ static void watch(struct call *call)
         call->handle = call->is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     if (needs_stream(call))
         call->stream = streams_enter(call->handle, call->effects);
+    make_up_for_dropped_waits(call);
     call->mark = streams_mark();
     if (call->before)
         call->before(call);
@@ -74,8 +86,10 @@ bool call_goes_to_driver(struct call *call)
 
     if (call->attempts > 0)
         call->saved_errno = errno;
-    if (call->attempts == 1 && call->is_watched && call->result == CUDA_ERROR_OUT_OF_MEMORY)
+    if (call->attempts == 1 && call->is_watched && call->result == CUDA_ERROR_OUT_OF_MEMORY) {
+        ahead_keep_waits(REASON_NO_LANDING_MEMORY);
         goes = context_give_back_landing();
+    }
     call->attempts++;
     errno = call->saved_errno;
     return goes;

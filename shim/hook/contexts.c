@@ -1,4 +1,5 @@
 /* The entry points that start CUDA and that make or end a context. */
+#include "shim/copy/ahead/ahead.h"
 #include "shim/copy/context.h"
 #include "shim/cuda/driver.h"
 #include "shim/hook/call.h"
@@ -21,6 +22,7 @@ CUresult cuInit(unsigned Flags)
 static void before_end(struct call *call)
 {
     (void)call;
+    ahead_finish();
     trace_flush_activity();
     streams_teardown_begin();
 }
@@ -30,8 +32,10 @@ static void after_end(struct call *call, CUresult result)
     CUcontext destroyed = result == CUDA_SUCCESS ? call->subject : NULL;
 
     streams_teardown_end(destroyed);
-    if (destroyed)
+    if (destroyed) {
+        ahead_context_ended(destroyed);
         context_forget(destroyed);
+    }
 }
 
 static bool primary_is_active(CUdevice device)

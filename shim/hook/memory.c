@@ -2,6 +2,8 @@
  * The entry points that take, share and free memory. Those that take device memory are hooked so
  * that our landing memory is given back, and the call repeated, when they run out.
  */
+#include "shim/base/settings.h"
+#include "shim/copy/ahead/ahead.h"
 #include "shim/copy/context.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/pointer.h"
@@ -19,6 +21,24 @@ static void count_landing_as_free(struct call *call, CUresult result)
         *free_bytes += context_landing_bytes(device);
 }
 
+/* A module's variable may be managed, and a pool may be the host's. */
+static void note_what_the_host_can_see(struct call *call, CUresult result)
+{
+    const CUdeviceptr *address = call->subject;
+
+    if (settings.mode == MODE_AHEAD && result == CUDA_SUCCESS && address && *address &&
+        pointer_classify(*address, 1).kind != MEMORY_DEVICE)
+        ahead_keep_waits(REASON_SHARED_MEMORY);
+}
+
+#define MAY_SHARE(address) .subject = (address), .after = note_what_the_host_can_see
+
+/* The driver pins pages in a way that cannot wait for a guard. */
+static void before_registering(struct call *call)
+{
+    ahead_release_pages((uintptr_t)call->subject, call->subject_bytes);
+}
+
 static void registered(struct call *call, CUresult result)
 {
     if (result == CUDA_SUCCESS)
@@ -33,7 +53,8 @@ static void unregistered(struct call *call, CUresult result)
 
 #define HOST_REGISTER(name)                                                                        \
     HOOK(name, (void *start, size_t bytes, unsigned flags), (start, bytes, flags), SHARES_MEMORY,  \
-         .subject = start, .subject_bytes = bytes, .after = registered)
+         .subject = start, .subject_bytes = bytes, .before = before_registering,                   \
+         .after = registered)
 
 #define IPC_OPEN(name)                                                                             \
     HOOK(name, (CUdeviceptr * address, CUipcMemHandle handle, unsigned flags),                     \
@@ -51,7 +72,7 @@ HOOK_PAIR(cuMemAllocAsync, _ptsz, (CUdeviceptr *address, size_t bytes, CUstream 
           (address, bytes, stream), ON_STREAM(stream))
 HOOK_PAIR(cuMemAllocFromPoolAsync, _ptsz,
           (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream),
-          (address, bytes, pool, stream), ON_STREAM(stream))
+          (address, bytes, pool, stream), ON_STREAM(stream), MAY_SHARE(address))
 HOOK(cuMemCreate,
      (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *wanted,
       unsigned long long flags),
@@ -99,6 +120,11 @@ HOOK(cuMemAllocManaged, (CUdeviceptr *address, size_t bytes, unsigned flags),
 HOOK(cuLibraryGetManaged,
      (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name),
      (address, bytes, library, name), SHARES_MEMORY)
+HOOK(cuModuleGetGlobal_v2, (CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name),
+     (address, bytes, module, name), TAKES_MEMORY, MAY_SHARE(address))
+HOOK(cuLibraryGetGlobal,
+     (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name),
+     (address, bytes, library, name), TAKES_MEMORY, MAY_SHARE(address))
 HOOK(cuIpcGetMemHandle, (CUipcMemHandle *handle, CUdeviceptr address), (handle, address),
      SHARES_MEMORY)
 IPC_OPEN(cuIpcOpenMemHandle)

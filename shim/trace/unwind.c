@@ -34,6 +34,8 @@ void unwind_start(void)
 {
     void *warm_up[MAX_STACK_DEPTH];
 
+    if (take_backtrace)
+        return;
     if (!settings.stacks) {
         gaps_note(GAP_NO_STACKS, 0, "SLIPSTREAM_STACKS is off");
         return;
@@ -62,4 +64,15 @@ size_t unwind_stack(void *addresses[MAX_STACK_DEPTH])
             addresses[depth++] = addresses[i];
     }
     return depth;
+}
+
+uint64_t unwind_hash(void)
+{
+    void *addresses[MAX_STACK_DEPTH];
+    size_t depth = unwind_stack(addresses);
+    uint64_t hash = 1;
+
+    for (size_t i = 0; i < depth; i++)
+        hash = (hash ^ (uintptr_t)addresses[i]) * 0x9e3779b97f4a7c15U;
+    return hash;
 }

@@ -6,10 +6,13 @@
 
 #include "shim/trace/records.h"
 
-/* Once, before any stack is taken. Notes a gap if it must fall back. */
+/* Before any stack is taken, from one thread. Notes a gap if it must fall back. */
 void unwind_start(void);
 
 /* Any thread. Leaves out the shim's own frames; returns the depth, 0 if stacks are off. */
 size_t unwind_stack(void *addresses[MAX_STACK_DEPTH]);
+
+/* A number that stands for the present stack. */
+uint64_t unwind_hash(void);
 
 #endif

@@ -1,0 +1,66 @@
+/*
+ * The table of the program's pages that lie aside, and what an unmapping or a move does to it.
+ * Pure: the caller supplies the memory and the lock.
+ */
+#ifndef SHIM_COPY_AHEAD_SEGMENTS_H
+#define SHIM_COPY_AHEAD_SEGMENTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+enum contents {
+    CONTENTS_PENDING,
+    CONTENTS_READY,
+    CONTENTS_LOST,
+};
+
+/* How soon, and by which means, a segment is to go back. */
+enum urge {
+    URGE_NONE,
+    URGE_COPY, /* nobody is known to be using the range, so it may be unmapped at any moment */
+    URGE_MOVE, /* the program is using the range */
+};
+
+struct segment {
+    struct range home;
+    uintptr_t aside;
+    uint64_t ticket; /* the last download into it */
+    enum contents contents;
+    enum urge urge;
+    bool is_dropped; /* the program has given these pages up */
+    bool is_moving;  /* the shim is remapping it, so the kernel's news of it is our own */
+};
+
+/* No segment is empty, so there is never need of more rows than there are pages aside. */
+struct segments {
+    struct segment *rows;
+    size_t count;
+};
+
+static inline size_t range_bytes(struct range range)
+{
+    return range.end - range.start;
+}
+
+/* Whether the segment stands for any of these addresses. */
+bool segment_meets(const struct segment *segment, struct range range);
+
+void segments_remove(struct segments *table, struct segment *segment);
+
+/* The program has unmapped or emptied `range`, or has moved it to `to`. */
+void segments_drop(struct segments *table, struct range range);
+void segments_shift(struct segments *table, struct range range, uintptr_t to);
+
+/* Raises the urge of all that meet `range`. Returns how many do. */
+size_t segments_urge(struct segments *table, struct range range, enum urge urge);
+
+/* Where `range` lies aside, if all of it does, in one piece, and none is on its way back; or 0. */
+uintptr_t segments_find_whole(const struct segments *table, struct range range);
+
+#endif
