@@ -133,10 +133,15 @@ void order_after(struct lane *lane, const struct action *action)
     if (action->stream == HOST)
         return;
     struct clock *clock = &lane->clocks[action->stream];
-    *clock = clock_for(lane, action->stream);
-    /* A synchronous upload has waited for its stream, but its last DMA may still be in flight. */
+    /*
+     * A synchronous upload has waited for its own stream, but its last DMA may still be in flight,
+     * and in another stream the driver does not wait for the legacy stream's work ahead of it.
+     */
+    if (action->stream == LEGACY)
+        *clock = clock_for(lane, LEGACY);
     if (is_pageable_upload(action) && !action->async && is_device(action->dst.buffer))
         join(&lane->clocks[HOST], clock);
+    *clock = clock_for(lane, action->stream);
     clock->ticks[action->stream]++;
 
     bool source_is_free = is_pageable_upload(action) && !action->in_graph &&

@@ -66,6 +66,22 @@ class Traced(Case):
         self.assertIn("staged/no_landing_memory", self.paths())
         self.assertEqual([path.split("/")[0] for path in self.paths()], ["staged"] * 6)
 
+    def test_without_userfaultfd_downloads_wait_and_it_says_how_to_get_it(self):
+        done = self.scenario("ahead_loop_reads_results_a_round_later",
+                             preexec_fn=exactness.forbid_userfaultfd, SCENARIO_SLOW_MS=200,
+                             **AHEAD)
+        self.assert_warned_once(done)
+        self.assertIn("vm.unprivileged_userfaultfd", done.stderr)
+        downloads = {row[3] for row in exactness.copies_in(self.dir) if row[0] == "d2h"}
+        self.assertEqual(downloads, {"staged/no_userfaultfd"})
+
+    def test_reader_of_missing_bytes_is_told_why_it_is_stopped(self):
+        if not exactness.can_guard_pages():
+            self.skipTest("without userfaultfd no download runs ahead")
+        done = self.scenario("reader_of_bytes_that_never_came_is_stopped", SCENARIO_SLOW_MS=200,
+                             **AHEAD)
+        self.assertIn("never got its bytes", done.stderr)
+
     def test_forked_children_add_no_rows_and_no_trace(self):
         self.scenario("fork_while_a_thread_copies")
         self.assertEqual(self.rows("SELECT clean_exit FROM processes"), [(1,)])

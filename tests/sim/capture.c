@@ -99,8 +99,8 @@ static CUresult graph_release(CUgraph graph)
     if (--graph->users == 0) {
         struct op *op, *next;
         DL_FOREACH_SAFE (graph->ops, op, next)
-            free(op);
-        free(graph);
+            deallocate(op);
+        deallocate(graph);
     }
     return CUDA_SUCCESS;
 }

@@ -122,7 +122,7 @@ ENTRY(cuArrayDestroy, , 2000, NEEDS_CONTEXT, (CUarray array), (array))
 {
     queue_wait_context(call.context);
     region_remove(region_at(array->address));
-    free(array);
+    deallocate(array);
     return CUDA_SUCCESS;
 }
 

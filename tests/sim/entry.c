@@ -30,14 +30,6 @@ uint64_t now_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-void *allocate(size_t bytes)
-{
-    void *memory = malloc(bytes);
-    if (!memory)
-        abort();
-    return memory;
-}
-
 static uint64_t number(const char *variable, uint64_t fallback)
 {
     const char *text = getenv(variable);

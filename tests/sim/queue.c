@@ -82,8 +82,8 @@ void queue_finish(struct op *op)
         attached->activity(&op->activity);
     }
     DL_DELETE(pending, op);
-    free(op->owned);
-    free(op);
+    deallocate(op->owned);
+    deallocate(op);
     pending_count--;
     finished++;
     pthread_cond_broadcast(&progress);

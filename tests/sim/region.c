@@ -66,7 +66,7 @@ void region_remove(struct region *region)
         }
     }
     DL_DELETE(regions, region);
-    free(region);
+    deallocate(region);
 }
 
 struct region *region_overlapping(CUdeviceptr address, size_t bytes)

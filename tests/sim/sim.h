@@ -55,7 +55,11 @@ extern __thread struct call call;
 extern const struct sim_profiler *_Atomic profiler;
 
 uint64_t now_ns(void);
+
+/* heap.c */
+
 void *allocate(size_t bytes);
+void deallocate(void *memory);
 
 /* device.c */
 

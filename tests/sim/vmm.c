@@ -52,7 +52,7 @@ static void physical_release(struct physical *physical)
         return;
     device_return_memory(physical->device, physical->bytes);
     close(physical->file);
-    free(physical);
+    deallocate(physical);
 }
 
 ENTRY(cuMemGetAllocationGranularity, , 10020, NEEDS_INIT,
@@ -89,7 +89,7 @@ ENTRY(cuMemAddressFree, , 10020, NEEDS_INIT, (CUdeviceptr address, size_t bytes)
     munmap(found->padded, bytes + GRANULE_BYTES);
     munmap(found->shadow, bytes);
     LL_DELETE(reservations, found);
-    free(found);
+    deallocate(found);
     return CUDA_SUCCESS;
 }
 
@@ -179,7 +179,7 @@ ENTRY(cuMemUnmap, , 10020, NEEDS_INIT, (CUdeviceptr address, size_t bytes), (add
         region_remove(region);
         physical_release(mapping->physical);
         *link = mapping->next;
-        free(mapping);
+        deallocate(mapping);
     }
     return CUDA_SUCCESS;
 }

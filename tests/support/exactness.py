@@ -1,10 +1,12 @@
 """Runs the scenarios of tests/exact/scenarios with and without the shim, and judges them."""
 import ctypes
 import dataclasses
+import errno
 import functools
 import os
 import platform
 import re
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -17,6 +19,7 @@ REWRITE_ALL = {"SLIPSTREAM_WARM_UP": 0, "SLIPSTREAM_MIN_SIZE": 1, "SLIPSTREAM_TH
 TIGHT = {"SLIPSTREAM_PINNED_MEMORY": "256K", "SLIPSTREAM_LANDING_MEMORY": "2M"}
 AHEAD = {"SLIPSTREAM_MODE": "ahead"}
 
+SYS_USERFAULTFD, SYS_IOCTL = {"x86_64": (323, 16), "aarch64": (282, 29)}[platform.machine()]
 PAGEABLE_MEMORY_ACCESS, USES_HOST_PAGE_TABLES = 88, 100  # CUdevice_attribute
 SETTINGS = {
     "upload_larger_than_the_landing_memory": {"SLIPSTREAM_LANDING_MEMORY": "8M"},
@@ -25,6 +28,8 @@ SETTINGS = {
     "coherent_system_is_left_alone": {
         "SIM_ATTRIBUTES": f"{PAGEABLE_MEMORY_ACCESS}=1,{USES_HOST_PAGE_TABLES}=1"},
     "program_wants_all_device_memory": {"SIM_MEMORY_MIB": 4096},
+    "ahead_memory_in_flight_is_bounded": {"SLIPSTREAM_LANDING_MEMORY": "14M"},
+    "ahead_small_copies_do_not_stall_the_stream": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "two_devices": {"SIM_DEVICES": 2},
 }
 
@@ -126,11 +131,25 @@ def check_paths(case, name, outcome, sim, **variables):
     case.assertFalse(outcome.wrong_paths(), outcome.stderr)
 
 
+def forbid_userfaultfd():
+    """Refuses the system call, as Docker's default filter does, and the device's request too."""
+    load, jump_if_equal, give = 0x20, 0x15, 0x06  # classic BPF
+    new_from_device, refuse, allow = 0xAA00, 0x50000 | errno.EPERM, 0x7FFF0000
+    steps = [(load, 0, 0, 0), (jump_if_equal, 3, 0, SYS_USERFAULTFD),
+             (jump_if_equal, 0, 3, SYS_IOCTL), (load, 0, 0, 24),
+             (jump_if_equal, 0, 1, new_from_device), (give, 0, 0, refuse), (give, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    no_new_privileges, set_seccomp, by_filter = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    if prctl(no_new_privileges, 1, 0, 0, 0) or prctl(set_seccomp, by_filter, program, 0, 0):
+        raise OSError("no seccomp filter could be set")
+
+
 @functools.cache
 def can_guard_pages():
     """Whether this user may have a userfaultfd that also takes the kernel's faults."""
-    number = {"x86_64": 323, "aarch64": 282}[platform.machine()]
-    file = ctypes.CDLL(None).syscall(number, os.O_CLOEXEC)
+    file = ctypes.CDLL(None).syscall(SYS_USERFAULTFD, os.O_CLOEXEC)
     if file >= 0:
         os.close(file)
     return file >= 0 or os.access("/dev/userfaultfd", os.R_OK | os.W_OK)
