@@ -42,10 +42,14 @@ static void *lookup_hooked(void *handle, const char *name)
 
     if (is_by_export)
         found = look_past_export(entry, caller);
+    /* The hook forwards to a later interposer, but knows nothing of a local library's function. */
+    bool is_behind_hook =
+        found && (found == real || (is_by_export && loader_find(RTLD_NEXT, name)));
+
     errno = saved_errno;
     if (found && entry->is_cupti)
         return profilers_substitute(entry, found);
-    return found && (found == real || is_by_export) ? entry->hook : found;
+    return is_behind_hook ? entry->hook : found;
 }
 
 /* Whether RTLD_NEXT from this caller would arrive at our export. Only the program precedes us. */

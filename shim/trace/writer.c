@@ -176,13 +176,13 @@ static bool open_trace(void)
     return !cause;
 }
 
-static void record_until_exit(void)
+static void record_to_the_end(void)
 {
     uint64_t sleep_ns = follow_window();
 
     set_phase(PHASE_RUNNING);
-    while (!finishing) {
-        queue_wait(&inbox, inbox_state == INBOX_CLOSED ? WAIT_FOREVER : sleep_ns);
+    while (!finishing && inbox_state != INBOX_CLOSED) {
+        queue_wait(&inbox, sleep_ns);
         sleep_ns = follow_window();
         cupti_flush();
         write_pending();
@@ -208,7 +208,7 @@ static void *run(void *unused)
 {
     (void)unused;
     if (open_trace()) {
-        record_until_exit();
+        record_to_the_end();
         report_losses();
     }
     stop_recording();
