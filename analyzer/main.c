@@ -42,7 +42,7 @@ static int run_command(int argc, char **argv)
             spelling_distance(argv[0], nearest->name))
             nearest = &commands[i];
     }
-    if (strcmp(argv[0], nearest->name) != 0 || !nearest->run) {
+    if (strcmp(argv[0], nearest->name) != 0) {
         diag_error("'%s' is no command; did you mean '%s'? `slipstream --help` lists them", argv[0],
                    nearest->name);
         return STATUS_BAD_INPUT;

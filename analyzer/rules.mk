@@ -13,7 +13,7 @@ $(BUILD)/obj/analyzer.a: $(call objects,$(ANALYZER_SOURCES))
 $(BUILD)/bin/slipstream: $(call objects,analyzer/main.c) $(BUILD)/obj/analyzer.a \
                          $(BUILD)/obj/schema.a | $(BUNDLED)/libdw.so.1
 	$(call say,LINK)
-	$(Q)$(LINK) -Wl,--whole-archive $^ -Wl,--no-whole-archive $(ANALYZER_LIBS) \
+	$(Q)$(LINK) $^ $(ANALYZER_LIBS) \
 	    -Wl,--exclude-libs,ALL -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/slipstream' -o $@
 
 $(BUNDLED)/libdw.so.1 $(BUNDLED)/libunwind.so.8: analyzer/install/bundle-libraries

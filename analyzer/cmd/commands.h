@@ -12,7 +12,7 @@
     X(sql, "run a read-only query on a trace")                                                     \
     X(doctor, "check this machine and measure what it stands to gain")
 
-#define COMMAND_DECLARE(name, summary) __attribute__((weak)) int cmd_##name(int argc, char **argv);
+#define COMMAND_DECLARE(name, summary) int cmd_##name(int argc, char **argv);
 COMMANDS(COMMAND_DECLARE)
 
 #endif

@@ -14,12 +14,13 @@ static void print_culprit(const struct screen *screen, const struct model *model
 {
     char *place = phrase_place(culprit->api, culprit->site, culprit->range);
     char *lead = alloc_printf("     %8s  ", culprit->ns ? format_ns(culprit->ns).text : "");
-    char *text = alloc_printf(
-        "%s: %s%s%s%s%s, worst at %s", place ? place : "no recorded call",
-        format_count(culprit->count).text, culprit->direction ? " " : " calls",
-        culprit->direction ? direction_name(culprit->direction) : "", culprit->bytes ? " of " : "",
-        culprit->bytes ? format_bytes(culprit->bytes).text : "",
-        format_ns(culprit->worst.when.start_ns - model->origin_ns).text);
+    char *text = alloc_printf("%s: %s%s%s%s%s, worst at %s", place ? place : "no recorded call",
+                              format_count(culprit->count).text,
+                              culprit->direction ? " " : plural(culprit->count, " call", " calls"),
+                              culprit->direction ? direction_name(culprit->direction) : "",
+                              culprit->bytes ? " of " : "",
+                              culprit->bytes ? format_bytes(culprit->bytes).text : "",
+                              format_ns(culprit->worst.when.start_ns - model->origin_ns).text);
 
     screen_paragraph(screen, STYLE_COPY, lead, text);
     free(text);

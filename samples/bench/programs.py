@@ -109,5 +109,6 @@ def frameworks(bench: Bench) -> None:
         compare("ResNet-50 step, batches not pinned", "unpinned_training", 5, 2)
         compare("200 tensors of 20 MB to the CPU and back", "model_round_trip", 3, 0)
         subjects["bare"].ask("write_checkpoint")
-        compare("2 GB safetensors file loaded to the GPU", "load_checkpoint", 3, 0)
+        compare("2 GB safetensors file, mapped, then `.cuda()`", "map_checkpoint", 3, 0)
+        compare("the same with `device='cuda'`, which pins by itself", "load_checkpoint", 3, 0)
         compare("CuPy `.get()` of 4000 x 4000 float32", "cupy_get", 9, 0.5)

@@ -146,11 +146,15 @@ def write_checkpoint() -> None:
               checkpoint_path())
 
 
-def load_checkpoint() -> Run:
+def load_checkpoint(device: str = "cuda") -> Run:
     from safetensors.torch import load_file
 
+    def load() -> dict[str, Any]:
+        return {name: tensor.cuda()
+                for name, tensor in load_file(checkpoint_path(), device=device).items()}
+
     def run() -> float:
-        ms, tensors = timed(lambda: load_file(checkpoint_path(), device="cuda"))
+        ms, tensors = timed(load)
         for i in range(CHECKPOINT_TENSORS):
             expect(torch.equal(tensors[str(i)], ramp(CHECKPOINT_ELEMENTS, i, "cuda")), "the file")
             tensors[str(i)].zero_()
@@ -158,6 +162,10 @@ def load_checkpoint() -> Run:
         return ms
 
     return run
+
+
+def map_checkpoint() -> Run:
+    return load_checkpoint("cpu")
 
 
 def cupy_get() -> Run:
@@ -176,7 +184,7 @@ def cupy_get() -> Run:
 
 WORKLOADS = {workload.__name__: workload
              for workload in (tensor_cuda, tensor_cpu, training_step, unpinned_training,
-                              model_round_trip, load_checkpoint, cupy_get)}
+                              model_round_trip, load_checkpoint, map_checkpoint, cupy_get)}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 #include "shim/copy/crew.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "schema/host/cores.h"
@@ -10,10 +11,9 @@
 #include "shim/base/log.h"
 #include "shim/base/thread.h"
 #include "shim/copy/job.h"
-#include "shim/copy/tune.h"
 
-#define IDLE_SPIN_NS (TUNE(10, 300) * MICROSECOND_NS)
 #define LOAD_SAMPLE_NS (20 * MILLISECOND_NS)
+#define LOAD_MEMORY_NS (200 * MILLISECOND_NS)
 
 static unsigned planned;
 static bool follows_load;
@@ -22,7 +22,8 @@ static unsigned machine_cores;
 static atomic_uint started;
 static atomic_uint allowed;
 static atomic_uint running;
-static atomic_uint tickets; /* wake-ups that were handed out and not yet used */
+static atomic_ulong sampled_ns; /* when a worker last looked at the load */
+static atomic_uint tickets;     /* wake-ups that were handed out and not yet used */
 
 void crew_configure(unsigned threads, bool adaptive, unsigned online_cores)
 {
@@ -43,6 +44,30 @@ static void wait_for_ticket(void)
     }
 }
 
+/* A worker that loses its core holds up the whole ring, so crowding costs more than it gives. */
+static void follow_load(void)
+{
+    static atomic_uint last_free_cores;
+    uint64_t now_ns = clock_now_ns();
+    char load[96];
+    uint64_t last_ns = sampled_ns;
+
+    if (now_ns < last_ns + LOAD_SAMPLE_NS ||
+        !atomic_compare_exchange_strong(&sampled_ns, &last_ns, now_ns))
+        return;
+    small_file_read("/proc/loadavg", load, sizeof load);
+    char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
+    char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
+    size_t runnable = field ? strtoul(field, NULL, 10) : 0;
+    size_t others = runnable - MIN(runnable, running); /* the caller is among them */
+    unsigned free_cores = (unsigned)(machine_cores - MIN(machine_cores, others));
+
+    /* One busy instant is not a busy machine. */
+    unsigned earlier_free_cores = atomic_exchange(&last_free_cores, free_cores);
+
+    allowed = (unsigned)clamp(MAX(free_cores, earlier_free_cores), 1, started);
+}
+
 static bool resign_if_surplus(void)
 {
     unsigned now_running = running;
@@ -61,8 +86,10 @@ static void work_until_idle(unsigned index)
             backoff.since_ns = 0;
             continue;
         }
+        if (follows_load)
+            follow_load();
         backoff_pause(&backoff);
-        if (clock_now_ns() - backoff.since_ns > IDLE_SPIN_NS) {
+        if (clock_now_ns() - backoff.since_ns > CREW_IDLE_SPIN_NS) {
             running--;
             return;
         }
@@ -110,41 +137,14 @@ void crew_start(int numa_node)
                     started + 1, planned + 1, started + 1);
 }
 
-/* A worker that loses its core holds up the whole ring, so crowding costs more than it gives. */
-static void follow_load(void)
-{
-    static atomic_ulong sampled_ns;
-    static atomic_uint last_free_cores;
-    uint64_t now_ns = clock_now_ns();
-    char load[96];
-
-    if (now_ns - sampled_ns < LOAD_SAMPLE_NS)
-        return;
-    sampled_ns = now_ns;
-    small_file_read("/proc/loadavg", load, sizeof load);
-    char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
-    char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
-    size_t runnable = 0;
-
-    /* Not strtoul: the filler comes here too, and the locale may lie on a guarded page. */
-    while (field && ++field < slash)
-        runnable = runnable * 10 + (size_t)(*field - '0');
-    size_t others = runnable - MIN(runnable, running); /* the caller is among them */
-    unsigned free_cores = (unsigned)(machine_cores - MIN(machine_cores, others));
-
-    /* One busy instant is not a busy machine. */
-    unsigned earlier_free_cores = atomic_exchange(&last_free_cores, free_cores);
-
-    allowed = (unsigned)clamp(MAX(free_cores, earlier_free_cores), 1, started);
-}
-
 unsigned crew_available(void)
 {
-    if (follows_load && !TUNE(14, 0))
-        follow_load();
-    else
-        allowed = started;
     return allowed;
+}
+
+bool crew_is_crowded(void)
+{
+    return allowed < started / 2 && clock_now_ns() < sampled_ns + LOAD_MEMORY_NS;
 }
 
 void crew_rouse(unsigned helpers)

@@ -7,6 +7,10 @@
 
 #include <stdbool.h>
 
+#include "shim/base/clock.h"
+
+#define CREW_IDLE_SPIN_NS (500 * MICROSECOND_NS)
+
 /* Sizes the crew; starts nothing. `threads` counts the caller. An `adaptive` crew uses fewer
  * workers while other processes keep the machine's cores busy. */
 void crew_configure(unsigned threads, bool adaptive, unsigned online_cores);
@@ -18,6 +22,9 @@ void crew_start(int numa_node);
 
 /* How many workers may help now. */
 unsigned crew_available(void);
+
+/* Whether other processes have lately been seen to keep most of the workers' cores busy. */
+bool crew_is_crowded(void);
 
 /* Wakes sleepers until `helpers` are awake. */
 void crew_rouse(unsigned helpers);

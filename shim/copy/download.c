@@ -3,11 +3,10 @@
 #include "shim/copy/crew.h"
 #include "shim/copy/paths.h"
 #include "shim/copy/staging.h"
-#include "shim/copy/tune.h"
 #include "shim/cuda/driver.h"
 
 /* Fresh pages are faulted in this far ahead of the DMAs: a huge page for every worker. */
-#define TOUCH_LEAD_BYTES (TUNE(15, 32) * MIB)
+#define TOUCH_LEAD_BYTES (32 * MIB)
 
 struct download {
     const struct transfer *transfer;
@@ -64,8 +63,8 @@ enum reason download_staged(const struct transfer *transfer, struct lane *lane, 
     struct download download = {.transfer = transfer, .lane = lane};
     CUresult result = CUDA_SUCCESS;
 
-    if (!staging_begin(&download.staging, &transfer->host, transfer->bytes, lane->ring,
-                       lane->ring_bytes, 0, false))
+    if (!staging_begin(&download.staging, TASK_DOWNLOAD, &transfer->host, transfer->bytes,
+                       lane->ring, lane->ring_bytes, 0))
         return REASON_BUSY;
     lane->retired_up_to = 0;
     if (!is_clear) {

@@ -6,9 +6,7 @@
 
 #define MAX_JOBS 32
 #define CACHE_LINE_BYTES 128
-#define MIN_STREAMED_ROW_BYTES                                                                     \
-    (4 * KIB) /* shorter rows would be mostly partial lines and fences                             \
-               */
+#define MIN_STREAMED_ROW_BYTES (4 * KIB) /* less is mostly partial lines and fences */
 #define MIN_TOUCH_BYTES (256 * KIB)
 
 /*
@@ -26,6 +24,8 @@ struct job {
     struct tasks touches;
     struct job_spec spec;
     size_t touch_bytes;
+    atomic_uint seats;                             /* 0 if any worker may join */
+    atomic_ulong seated;                           /* a bit for each that has */
     _Alignas(CACHE_LINE_BYTES) size_t moved_up_to; /* the owner's: the first unfinished piece */
     atomic_size_t touches_done;
     _Alignas(CACHE_LINE_BYTES) atomic_size_t done[MAX_RING_PIECES]; /* a piece's number plus 1 */
@@ -52,6 +52,8 @@ struct job *job_begin(const struct job_spec *spec)
     /* Threads that fault in one huge page together would each clear a page of their own. */
     job->touch_bytes =
         clamp(power_of_two_below(spec->plan.bytes / 16 + 1), MIN_TOUCH_BYTES, HUGE_PAGE_BYTES);
+    job->seats = spec->plan.is_lean ? spec->plan.helpers : 0;
+    job->seated = 0;
     job->pieces.first = job->moved_up_to = job->pieces.next;
     job->touches.first = job->touches.next;
     return job;
@@ -118,6 +120,9 @@ static bool claim(struct tasks *tasks, size_t *task)
 
 static void move_range(const struct job_spec *spec, size_t offset, size_t end)
 {
+    mover move = offset >= spec->plan.cached_from && offset < spec->plan.cached_up_to ? move_cached
+                                                                                      : spec->move;
+
     while (offset < end) {
         size_t in_ring = (spec->ring_offset + offset) % spec->plan.ring_bytes;
         struct block block =
@@ -128,9 +133,9 @@ static void move_range(const struct job_spec *spec, size_t offset, size_t end)
             char *ring = spec->ring + in_ring + row * block.row_bytes;
 
             if (spec->into_ring)
-                spec->move(ring, host, block.row_bytes);
+                move(ring, host, block.row_bytes);
             else
-                spec->move(host, ring, block.row_bytes);
+                move(host, ring, block.row_bytes);
         }
         offset += block.rows * block.row_bytes;
     }
@@ -164,7 +169,21 @@ bool job_help(struct job *job)
     return true;
 }
 
-bool job_help_any(unsigned first_slot)
+/* A race may seat a worker too many, which costs only speed. */
+static bool take_seat(struct job *job, unsigned worker)
+{
+    unsigned long bit = 1UL << worker % 64;
+    unsigned seats = job->seats;
+
+    if (seats == 0 || (job->seated & bit))
+        return true;
+    if ((unsigned)__builtin_popcountl(job->seated) >= seats)
+        return false;
+    job->seated |= bit;
+    return true;
+}
+
+bool job_help_any(unsigned worker)
 {
     unsigned taken = taken_slots;
 
@@ -173,9 +192,9 @@ bool job_help_any(unsigned first_slot)
     unsigned slots = MAX_JOBS - (unsigned)__builtin_clz(taken);
 
     for (unsigned i = 0; i < slots; i++) {
-        unsigned slot = (first_slot + i) % slots;
+        unsigned slot = (worker + i) % slots;
 
-        if ((taken >> slot & 1) && job_help(&jobs[slot]))
+        if ((taken >> slot & 1) && take_seat(&jobs[slot], worker) && job_help(&jobs[slot]))
             return true;
     }
     return false;

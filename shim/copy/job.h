@@ -39,6 +39,6 @@ void job_end(struct job *job);
 
 /* For any thread: does one piece of this job, or of any. Returns false if there was none. */
 bool job_help(struct job *job);
-bool job_help_any(unsigned first_slot);
+bool job_help_any(unsigned worker);
 
 #endif

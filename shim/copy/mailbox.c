@@ -34,8 +34,8 @@ enum reason upload_posted(const struct transfer *transfer, struct context *conte
     if (!mailbox)
         return refusal;
     if (!find_slot(context, transfer->bytes, &position) ||
-        !staging_begin(&staging, &transfer->host, transfer->bytes, mailbox->ring,
-                       mailbox->ring_bytes, position, true)) {
+        !staging_begin(&staging, TASK_UPLOAD, &transfer->host, transfer->bytes, mailbox->ring,
+                       mailbox->ring_bytes, position)) {
         mailbox->held = false;
         return REASON_BUSY;
     }

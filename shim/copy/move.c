@@ -1,5 +1,6 @@
 #include "shim/copy/move.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,10 +11,12 @@ void move_cached(char *to, const char *from, size_t bytes)
 }
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 
 #define LINE_BYTES ((size_t)64)
 #define PAGE_BYTES ((size_t)4096)
+#define CPUID_CLDEMOTE (1U << 25) /* leaf 7, ecx */
 #define PAGES_AT_ONCE 8
 #define BAND_BYTES (PAGES_AT_ONCE * PAGE_BYTES)
 
@@ -92,7 +95,54 @@ const mover *move_streaming_routines(void)
     return routines + (__builtin_cpu_supports("avx") ? 1 : 2);
 }
 
+__attribute__((target("cldemote"))) static void demote(const char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+        _cldemote((void *)(uintptr_t)(start + at));
+}
+
+void move_demoting_target(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+    demote(to, bytes);
+}
+
+void move_demoting_source(char *to, const char *from, size_t bytes)
+{
+    move_avx512(to, from, bytes);
+    demote(from, bytes);
+}
+
+/* Asked once: under a hypervisor, cpuid takes many microseconds. */
+bool move_can_demote(void)
+{
+    static atomic_int answer = -1;
+
+    if (answer < 0) {
+        unsigned registers[4] = {0};
+
+        __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]);
+        answer = (registers[2] & CPUID_CLDEMOTE) && move_streaming_routines()[0] == move_avx512;
+    }
+    return answer;
+}
+
 #else
+
+bool move_can_demote(void)
+{
+    return false;
+}
+
+void move_demoting_target(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+void move_demoting_source(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
 
 const mover *move_streaming_routines(void)
 {

@@ -1,7 +1,13 @@
-/* The routines that move bytes on the host. Any thread. */
+/*
+ * The routines that move bytes on the host. Any thread.
+ *
+ * A DMA runs at half speed over lines that lie in a core's own cache, as the ring's do once a
+ * large crew has been through it. A routine that *demotes* pushes them out to the shared cache.
+ */
 #ifndef SHIM_COPY_MOVE_H
 #define SHIM_COPY_MOVE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Every byte is visible to other cores and to the device when one of these returns. */
@@ -13,5 +19,11 @@ void move_cached(char *to, const char *from, size_t bytes);
 /* The routines with non-temporal stores that this CPU can run, the best first, ended by NULL.
  * Where there is none, the list holds move_cached. */
 const mover *move_streaming_routines(void);
+
+/* For a CPU that can demote: an ordinary copy that demotes what it wrote, and a streaming one
+ * that demotes what it read. */
+bool move_can_demote(void);
+void move_demoting_target(char *to, const char *from, size_t bytes);
+void move_demoting_source(char *to, const char *from, size_t bytes);
 
 #endif

@@ -1,21 +1,72 @@
 #include "shim/copy/plan.h"
 
 #include "shim/base/bytes.h"
-#include "shim/copy/tune.h"
 
-struct plan plan_make(size_t bytes, size_t ring_bytes, unsigned workers)
+#define MAX_PIECE_BYTES (128 * KIB)
+#define MIN_PIECE_BYTES (16 * KIB)
+#define MIN_CHUNK_BYTES (128 * KIB) /* for an upload; a download's chunks are twice as large */
+#define MAX_CHUNK_BYTES (2 * MIB)
+
+/* Demoting more than halves a thread's speed, so it takes this many workers to fill the link. */
+#define LARGE_CREW 12
+/* The private caches of this many workers and the caller hold well under a ring. */
+#define LEAN_CREW 5
+#define MIN_LEAN_BYTES (8 * MIB)
+#define MIN_CACHED_UPLOAD_BYTES (128 * MIB)
+
+static void choose_sizes(struct plan *plan, bool is_upload)
 {
-    ring_bytes = MIN(ring_bytes, (size_t)TUNE(0, 1 << 20) * KIB);
-    struct plan plan = {.bytes = bytes, .ring_bytes = ring_bytes};
-    size_t most_piece_bytes = MIN(TUNE(1, 256) * KIB, ring_bytes / 16);
-    size_t least_piece_bytes = MIN(TUNE(2, 32) * KIB, most_piece_bytes);
+    size_t scale = is_upload ? 1 : 2;
+    size_t most_piece_bytes = MIN(MAX_PIECE_BYTES, plan->ring_bytes / 16);
+    size_t least_piece_bytes = MIN_PIECE_BYTES * (plan->bytes > MIB ? 2 : 1);
 
-    plan.piece_bytes =
-        clamp(power_of_two_below(bytes / TUNE(3, 256) + 1), least_piece_bytes, most_piece_bytes);
-    plan.piece_bytes = MAX(plan.piece_bytes, ring_bytes / MAX_RING_PIECES);
-    plan.max_chunk_bytes = ring_bytes / TUNE(4, 4);
-    plan.min_chunk_bytes = clamp(TUNE(5, 256) * KIB, plan.piece_bytes, plan.max_chunk_bytes);
-    plan.helpers = (unsigned)MIN(MIN(workers, TUNE(6, 99)), bytes / plan.piece_bytes / 2);
+    plan->piece_bytes =
+        MIN(MAX(power_of_two_below(plan->bytes / 256 + 1), least_piece_bytes), most_piece_bytes);
+    plan->piece_bytes = MAX(plan->piece_bytes, plan->ring_bytes / MAX_RING_PIECES);
+    plan->max_chunk_bytes = MIN(clamp(power_of_two_below(plan->bytes / 8 + 1),
+                                      MAX_CHUNK_BYTES / scale, MAX_CHUNK_BYTES * scale),
+                                plan->ring_bytes / 4);
+    plan->min_chunk_bytes =
+        clamp(MIN_CHUNK_BYTES * scale, plan->piece_bytes, plan->max_chunk_bytes);
+}
+
+/*
+ * Streaming stores are the fastest for one thread, but a large crew's compete with the link for
+ * the memory's bandwidth, so its uploads go through the cache. In the middle of a long one they
+ * need no demoting: the crew is a ring ahead, and the lines age out before they are sent.
+ */
+static void choose_upload_manner(struct plan *plan, unsigned workers)
+{
+    if (workers < LARGE_CREW)
+        return;
+    plan->demotes = true;
+    if (plan->bytes >= MIN_CACHED_UPLOAD_BYTES && plan->bytes > plan->ring_bytes) {
+        plan->cached_from = plan->ring_bytes / 2;
+        plan->cached_up_to = plan->bytes - plan->ring_bytes / 2;
+    }
+}
+
+static void choose_download_manner(struct plan *plan, unsigned workers, bool is_in_background)
+{
+    if (workers <= LEAN_CREW)
+        return;
+    plan->is_lean = plan->bytes >= MIN_LEAN_BYTES && (workers < LARGE_CREW || is_in_background);
+    plan->demotes = !plan->is_lean;
+    if (plan->is_lean)
+        plan->helpers = LEAN_CREW;
+}
+
+struct plan plan_make(enum task task, size_t bytes, size_t ring_bytes, unsigned workers,
+                      bool can_demote)
+{
+    struct plan plan = {.bytes = bytes, .ring_bytes = ring_bytes};
+
+    choose_sizes(&plan, task == TASK_UPLOAD);
+    plan.helpers = (unsigned)MIN(workers, bytes / plan.piece_bytes / 2);
+    if (can_demote && task == TASK_UPLOAD)
+        choose_upload_manner(&plan, workers);
+    else if (can_demote && task != TASK_FIRST_TOUCH)
+        choose_download_manner(&plan, workers, task == TASK_BACKGROUND_DOWNLOAD);
     return plan;
 }
 
@@ -37,7 +88,7 @@ size_t plan_upload_chunk(const struct plan *plan, size_t submitted, size_t ready
 
     if (run >= most)
         return most;
-    return in_flight < TUNE(7, 2) && run >= plan->min_chunk_bytes ? run : 0;
+    return in_flight < 2 && run >= plan->min_chunk_bytes ? run : 0;
 }
 
 /*
@@ -47,7 +98,7 @@ size_t plan_upload_chunk(const struct plan *plan, size_t submitted, size_t ready
 size_t plan_download_chunk(const struct plan *plan, size_t submitted, size_t emptied)
 {
     size_t left = plan->bytes - submitted;
-    size_t wanted = MIN(submitted * 2 + plan->bytes / TUNE(8, 8), left * TUNE(9, 50) / 100);
+    size_t wanted = MIN(submitted * 2 + plan->bytes / 8, left / 2);
     size_t chunk =
         clamp(round_down(wanted, plan->piece_bytes), plan->min_chunk_bytes, plan->max_chunk_bytes);
 

@@ -10,6 +10,13 @@
 
 #define MAX_RING_PIECES 1024
 
+enum task {
+    TASK_UPLOAD,
+    TASK_DOWNLOAD,
+    TASK_BACKGROUND_DOWNLOAD, /* shares the crew with the program's next copies */
+    TASK_FIRST_TOUCH,         /* a download whose pace is set by page faults */
+};
+
 struct plan {
     size_t bytes;
     size_t ring_bytes;      /* a power of two */
@@ -17,9 +24,14 @@ struct plan {
     size_t min_chunk_bytes; /* likewise */
     size_t max_chunk_bytes; /* likewise */
     unsigned helpers;       /* workers worth waking */
+    bool is_lean;           /* no more than `helpers` may join in */
+    bool demotes;           /* the ring's lines; see move.h */
+    size_t cached_from;     /* pieces that begin from here on are plain copies */
+    size_t cached_up_to;
 };
 
-struct plan plan_make(size_t bytes, size_t ring_bytes, unsigned workers);
+struct plan plan_make(enum task task, size_t bytes, size_t ring_bytes, unsigned workers,
+                      bool can_demote);
 
 /* The next chunk of an upload whose first `ready` bytes are in the ring, or 0 to wait. */
 size_t plan_upload_chunk(const struct plan *plan, size_t submitted, size_t ready,

@@ -1,6 +1,7 @@
 #include "shim/copy/rewrite.h"
 
 #include "shim/base/bytes.h"
+#include "shim/base/clock.h"
 #include "shim/base/settings.h"
 #include "shim/copy/admit.h"
 #include "shim/copy/ahead/ahead.h"
@@ -9,11 +10,11 @@
 #include "shim/copy/paths.h"
 #include "shim/cuda/driver.h"
 
-#define AUTO_MIN_BYTES (512 * KIB)
 #define AUTO_MAX_THREADS 16
 
-/* Setting up costs about as much as staging this many bytes saves. */
-#define AUTO_WARM_UP_BYTES (64 * MIB)
+/* Waking the crew takes about 200 microseconds, in which the driver copies this much. */
+#define COLD_MIN_UPLOAD_BYTES (1536 * KIB)
+#define COLD_MIN_DOWNLOAD_BYTES (3 * MIB)
 
 static size_t min_bytes;
 static size_t warm_up_bytes;
@@ -42,15 +43,30 @@ bool rewrite_considers(size_t bytes)
     return settings.mode != MODE_OFF && bytes >= min_bytes && !has_too_few_cores;
 }
 
-static enum reason judge_gain(const struct transfer *transfer, size_t typical_bytes)
+/* Copies that follow each other closely share one wake-up. */
+static bool is_worth_a_wake_up(const struct transfer *transfer, size_t bytes)
 {
-    if (typical_bytes < min_bytes)
+    static atomic_ulong last_ns;
+
+    if (bytes >= (transfer->is_upload ? COLD_MIN_UPLOAD_BYTES : COLD_MIN_DOWNLOAD_BYTES))
+        return true;
+    uint64_t now_ns = clock_now_ns();
+    bool is_one_of_many = now_ns - atomic_exchange(&last_ns, now_ns) < CREW_IDLE_SPIN_NS;
+
+    return (is_one_of_many || crew_running() > 0) && (transfer->is_upload || !crew_is_crowded());
+}
+
+static enum reason judge_gain(const struct transfer *transfer, size_t total_bytes, size_t count)
+{
+    if (total_bytes / count < min_bytes)
         return REASON_SMALL;
     if (has_too_few_cores)
         return REASON_FEW_CORES;
-    if (settings.min_bytes == OPTION_AUTO && decide_too_ragged(&transfer->host, &transfer->device))
+    if (settings.min_bytes != OPTION_AUTO)
+        return reason_none;
+    if (decide_too_ragged(&transfer->host, &transfer->device))
         return REASON_SHAPE;
-    return reason_none;
+    return is_worth_a_wake_up(transfer, total_bytes) ? reason_none : REASON_SMALL;
 }
 
 static enum reason judge_context(struct context *context, size_t bytes)
@@ -170,7 +186,7 @@ bool rewrite_copy(const struct request *request, struct stream *stream, struct c
 
     call->copy.bytes = shape_bytes(&request->from.shape);
     if (!refusal)
-        refusal = judge_gain(&transfer, transfer.bytes);
+        refusal = judge_gain(&transfer, transfer.bytes, 1);
     if (!refusal)
         refusal = in_context(stream, transfer.bytes, act_on_copy, &transfer);
     else if (refusal == REASON_SMALL && ahead_considers_small(&transfer) &&
@@ -235,7 +251,7 @@ static enum reason admit_batch(const struct batch_work *work, struct copy_outcom
 
         direction = i == 0 || direction == outcome->direction ? outcome->direction : direction_none;
         if (!reason)
-            reason = judge_gain(&transfer, outcome->bytes / batch->count);
+            reason = judge_gain(&transfer, outcome->bytes, batch->count);
         if (!refusal)
             refusal = reason ? reason : admit_host_pages(&transfer);
     }

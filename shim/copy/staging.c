@@ -3,32 +3,32 @@
 #include "shim/base/bytes.h"
 #include "shim/base/pages.h"
 #include "shim/copy/crew.h"
-#include "shim/copy/tune.h"
 
 /* With this many workers, one more pair of hands adds less than a late submission loses. */
-#define ENOUGH_WORKERS TUNE(11, 6)
+#define ENOUGH_WORKERS 6
 
-static mover choose_mover(bool into_ring)
+static mover choose_mover(const struct job_spec *spec)
 {
-    unsigned choice = into_ring ? TUNE(12, 2) : TUNE(13, 2);
-
-    return choice == 1 ? move_cached : move_streaming_routines()[choice - 2];
+    if (!spec->plan.demotes)
+        return move_streaming_routines()[0];
+    return spec->into_ring ? move_demoting_target : move_demoting_source;
 }
 
-bool staging_begin(struct staging *staging, const struct shape *host, size_t bytes, char *ring,
-                   size_t ring_bytes, size_t ring_offset, bool into_ring)
+bool staging_begin(struct staging *staging, enum task task, const struct shape *host, size_t bytes,
+                   char *ring, size_t ring_bytes, size_t ring_offset)
 {
+    if (task != TASK_UPLOAD && shape_is_linear(host) && pages_untouched((char *)host->start, bytes))
+        task = TASK_FIRST_TOUCH;
     struct job_spec spec = {
-        .plan = plan_make(bytes, ring_bytes, crew_available()),
+        .plan = plan_make(task, bytes, ring_bytes, crew_available(), move_can_demote()),
         .host = *host,
         .ring = ring,
         .ring_offset = ring_offset,
-        .into_ring = into_ring,
-        .move = choose_mover(into_ring),
-        .touch_first =
-            !into_ring && shape_is_linear(host) && pages_untouched((char *)host->start, bytes),
+        .into_ring = task == TASK_UPLOAD,
+        .touch_first = task == TASK_FIRST_TOUCH,
     };
 
+    spec.move = choose_mover(&spec);
     *staging = (struct staging){.job = job_begin(&spec), .plan = spec.plan};
     return staging->job != NULL;
 }

@@ -12,8 +12,8 @@ struct staging {
 };
 
 /* Begins a job for the first `bytes` of `host`. Returns false when too many are under way. */
-bool staging_begin(struct staging *staging, const struct shape *host, size_t bytes, char *ring,
-                   size_t ring_bytes, size_t ring_offset, bool into_ring);
+bool staging_begin(struct staging *staging, enum task task, const struct shape *host, size_t bytes,
+                   char *ring, size_t ring_bytes, size_t ring_offset);
 
 /* Both wake workers when they add work. */
 void staging_allow(struct staging *staging, size_t bytes);

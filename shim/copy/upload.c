@@ -151,8 +151,8 @@ static enum reason send(struct upload *upload, size_t bytes)
     struct lane *lane = upload->lane;
     CUresult result = CUDA_SUCCESS;
 
-    if (!staging_begin(&upload->staging, &upload->transfer->host, bytes, lane->ring,
-                       lane->ring_bytes, 0, true))
+    if (!staging_begin(&upload->staging, TASK_UPLOAD, &upload->transfer->host, bytes, lane->ring,
+                       lane->ring_bytes, 0))
         return REASON_BUSY;
     upload->submitted_bytes = lane->retired_up_to = 0;
     staging_allow(&upload->staging, upload->staging.plan.ring_bytes);

@@ -13,17 +13,21 @@
  * later interposer, and goes straight to the driver. */
 static _Thread_local bool inside_hook;
 
-/* Most small copies and, with no trace, most other calls need to know nothing of their stream. */
+/*
+ * Whether the call takes more than book-keeping, as small copies and launches with no trace do not.
+ * Such a call must not be cancelled half way: the workers would go on writing into its memory.
+ */
+static bool is_involved(const struct call *call)
+{
+    return call->record.id || call->before || call->after || call->batch ||
+           settings.mode == MODE_AHEAD ||
+           (call->request && rewrite_considers(shape_bytes(&call->request->from.shape)));
+}
+
 static bool needs_stream(const struct call *call)
 {
-    if (!call->has_stream)
-        return false;
-    if (call->record.id || call->effects || call->before || call->after || call->batch ||
-        settings.mode == MODE_AHEAD)
-        return true;
-    if (call->request)
-        return rewrite_considers(shape_bytes(&call->request->from.shape));
-    return call->kind == CALL_STREAM_SYNC;
+    return call->has_stream &&
+           (call->is_involved || call->effects || call->kind == CALL_STREAM_SYNC);
 }
 
 static bool rewrite(struct call *call)
@@ -45,17 +49,19 @@ static void make_up_for_dropped_waits(const struct call *call)
 
 static void watch(struct call *call)
 {
-    /* A thread cancelled half way would leave the workers writing into its memory. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     if (call->kind) {
         call->record.kind = call->kind;
         trace_call_begin(&call->record);
     }
+    call->is_involved = is_involved(call);
+    if (call->is_involved)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     if (!call->handle)
         call->handle = call->is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     if (needs_stream(call))
         call->stream = streams_enter(call->handle, call->effects);
-    make_up_for_dropped_waits(call);
+    if (settings.mode == MODE_AHEAD)
+        make_up_for_dropped_waits(call);
     call->mark = streams_mark();
     if (call->before)
         call->before(call);
@@ -120,7 +126,7 @@ CUresult call_end(struct call *call)
     else if (call->effects && call->is_outermost && succeeded)
         streams_lose_sight(call->effects);
     inside_hook = !call->is_outermost;
-    if (call->is_watched)
+    if (call->is_involved)
         pthread_setcancelstate(call->cancel_state, NULL);
     errno = call->saved_errno;
     return call->result;

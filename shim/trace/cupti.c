@@ -15,14 +15,16 @@
 #define MIN_BUFFER_BYTES (4 * KIB)
 #define MAX_BUFFER_BYTES MIB
 #define MAX_BACKLOG_BYTES (64 * MIB)
+#define MAX_CALLBACK_ID 4096 /* a later CUPTI has more than our headers' 800 */
 #define BUFFER_LIFE_NS (100 * MILLISECOND_NS)
 
 /* clang-format off */
 #define CUPTI_FUNCTIONS(X) \
     X(cuptiActivityDisable) X(cuptiActivityEnable) X(cuptiActivityFlushAll) \
     X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
-    X(cuptiActivityRegisterCallbacks) X(cuptiEnableDomain) X(cuptiGetResultString) \
-    X(cuptiGetTimestamp) X(cuptiGetVersion) X(cuptiSubscribe) X(cuptiUnsubscribe)
+    X(cuptiActivityRegisterCallbacks) X(cuptiEnableCallback) X(cuptiGetCallbackName) \
+    X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiGetVersion) X(cuptiSubscribe) \
+    X(cuptiUnsubscribe)
 /* clang-format on */
 
 #define CUPTI_FIELD(name) __typeof__(name) *name;
@@ -263,11 +265,37 @@ uint64_t cupti_clock_offset_ns(void)
     return clock_offset_ns;
 }
 
+static bool leaves_a_record(const char *function)
+{
+    static const char *const families[] = {"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"};
+
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
+        if (strncmp(function, families[i], strlen(families[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Not the whole domain: a callback costs half a microsecond, and most calls are cheap queries. */
+static CUptiResult enable_callbacks(void)
+{
+    CUptiResult result = CUPTI_SUCCESS;
+
+    for (CUpti_CallbackId id = 1; id < MAX_CALLBACK_ID && result == CUPTI_SUCCESS; id++) {
+        const char *name = NULL;
+
+        api.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
+        if (name && leaves_a_record(name))
+            result = api.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    return result;
+}
+
 void cupti_begin_recording(void)
 {
     enter();
     if (subscriber) {
-        CUptiResult result = api.cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        CUptiResult result = enable_callbacks();
 
         for (size_t i = 0; i < sizeof kinds / sizeof *kinds && result == CUPTI_SUCCESS; i++)
             result = api.cuptiActivityEnable(kinds[i]);

@@ -51,6 +51,14 @@ class Findings(Case):
         self.assertIn("--warm-up 0", self.analyze()[0]["fix"])
         self.assertEqual(self.kinds, ["pageable_copies"])
 
+    def test_a_trace_that_ran_ahead_is_not_told_to_try_that(self):
+        with self.trace(mode="ahead") as trace:
+            for t in range(10, 10_000, 1000):
+                trace.rewritten((t, t + 420), [(t + 20, t + 400)], line=10)
+                trace.kernel((t + 430, t + 990), called=t + 422)
+        self.assertIn("Run-ahead kept these waits",
+                      self.check_top("blocking_copies", 10, "blocking_call")["fix"])
+
     def test_rewritten_copies_count_once_and_are_not_called_pageable(self):
         with self.trace(mode="exact") as trace:
             for t in range(10, 10_000, 1000):

@@ -147,6 +147,10 @@ def jax_profiler():
 
 
 def numba_kernel():
+    # numba-cuda may still import names that NumPy has dropped.
+    for old, new in ("row_stack", "vstack"), ("trapz", "trapezoid"), ("in1d", "isin"):
+        if not hasattr(numpy, old):
+            setattr(numpy, old, lambda *args, new=new: getattr(numpy, new)(*args))
     from numba import cuda
 
     @cuda.jit

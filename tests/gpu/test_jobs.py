@@ -53,7 +53,9 @@ class Installed(SampleCase):
 class Launchers(SampleCase):
     def assert_one_job(self, copy_bytes_at_least):
         """Two ranks shared a GPU: the report has one device, with the sum of both traces."""
-        traces = sorted((self.dir / "job").iterdir())
+        # A launcher may start CUDA itself, and then leaves a trace with nothing in it.
+        traces = [trace for trace in sorted((self.dir / "job").iterdir())
+                  if query(trace, "SELECT 1 FROM calls LIMIT 1")]
         self.assertEqual([query(trace, "SELECT rank, clean_exit FROM processes")
                           for trace in traces], [[(0, 1)], [(1, 1)]], traces)
         parts = [query(trace, "SELECT (SELECT count(*) FROM kernels), sum(bytes)"

@@ -129,6 +129,14 @@ void sim_attach_profiler(const struct sim_profiler *attached)
     profiler = attached;
 }
 
+const char *sim_callback_name(CUpti_CallbackId id)
+{
+    for (const struct entry *const *row = __start_entries; row != __stop_entries; row++)
+        if ((*row)->callback_id == id)
+            return (*row)->symbol;
+    return NULL;
+}
+
 static bool forked;
 
 static void after_fork_in_child(void)

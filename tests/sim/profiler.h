@@ -27,6 +27,8 @@ struct sim_profiler {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 SIM_EXPORT void sim_attach_profiler(const struct sim_profiler *attached);
+/* NULL for an id that the simulator does not use. */
+SIM_EXPORT const char *sim_callback_name(CUpti_CallbackId id);
 /* These two give 0 for a bad handle. A NULL context is the current one. */
 SIM_EXPORT uint32_t sim_context_id(CUcontext context);
 SIM_EXPORT uint32_t sim_stream_id(CUcontext context, CUstream handle, bool per_thread);

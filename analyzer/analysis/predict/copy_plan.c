@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "analyzer/base/numbers.h"
+#include "schema/options.h"
 
 /* The shim's default settings, and what its benchmark measures. */
-#define SHIM_MIN_BYTES (512 << 10)
-#define SHIM_WARM_UP_BYTES (64 << 20)
 #define SHIM_LANDING_BYTES 536870912.0
 #define SHIM_SET_UP_NS 12e6
 #define SHIM_GUARD_NS 200e3
@@ -197,11 +196,11 @@ static struct copy_plan plan_recorded(const struct subject *copy)
 static struct copy_plan plan_under_shim(struct copy_planner *planner, const struct subject *copy)
 {
     bool runs_ahead = planner->scenario.handling == HANDLING_AHEAD;
-    bool was_set_up = planner->pageable_bytes >= SHIM_WARM_UP_BYTES;
-    bool is_large = copy->transfer->bytes >= SHIM_MIN_BYTES;
+    bool was_set_up = planner->pageable_bytes >= AUTO_WARM_UP_BYTES;
+    bool is_large = copy->transfer->bytes >= AUTO_MIN_BYTES;
 
     if (copy->transfer->path == VIA_SHIM) {
-        planner->pageable_bytes = SHIM_WARM_UP_BYTES;
+        planner->pageable_bytes = AUTO_WARM_UP_BYTES;
         return runs_ahead ? plan_rewritten(copy) : plan_recorded(copy);
     }
     if (!is_large)
@@ -212,7 +211,7 @@ static struct copy_plan plan_under_shim(struct copy_planner *planner, const stru
         return plan_recorded(copy);
     if (!was_set_up)
         planner->pageable_bytes += copy->transfer->bytes;
-    if (planner->pageable_bytes < SHIM_WARM_UP_BYTES)
+    if (planner->pageable_bytes < AUTO_WARM_UP_BYTES)
         return plan_recorded(copy);
     struct copy_plan plan = plan_rewritten(copy);
 
@@ -240,7 +239,7 @@ struct copy_planner copy_planner_start(const struct recording *recording,
                                        const struct scenario *scenario)
 {
     uint64_t bytes =
-        is_excerpt(recording->model) ? SHIM_WARM_UP_BYTES : recording->earlier_pageable_bytes;
+        is_excerpt(recording->model) ? AUTO_WARM_UP_BYTES : recording->earlier_pageable_bytes;
 
     return (struct copy_planner){recording, machine, *scenario, bytes};
 }

@@ -167,17 +167,19 @@ enum reason ahead_defer(const struct transfer *transfer, struct context *context
         return reason_none;
     if (kept_for || pthread_mutex_trylock(&lock) != 0)
         return kept_for ? kept_for : REASON_THREADS;
-    if (!bound)
+    if (!bound && !standing_obstacle() && !early_read_obstacle(context)) {
         bound = context;
+        defer_set_up(context);
+    }
     /* Announced before the test, so that a thread that comes now is seen, or sees this. */
     const struct stream *earlier = atomic_exchange(&debtor, transfer->stream);
-    enum reason refusal = bound == context ? standing_obstacle() : REASON_OTHER_CONTEXT;
+    enum reason refusal = standing_obstacle();
 
     regions_retire();
     if (!refusal)
         refusal = early_read_obstacle(context);
     if (!refusal)
-        refusal = try_to_defer(transfer, is_small);
+        refusal = bound == context ? try_to_defer(transfer, is_small) : REASON_OTHER_CONTEXT;
     if (transfer->call->copy.action != ACTION_DEFERRED) {
         debtor = earlier;
         has_launched = false;

@@ -16,6 +16,12 @@
 
 static struct sites sites;
 
+void defer_set_up(struct context *context)
+{
+    if (guard_start())
+        intake_prepare(context, 0);
+}
+
 void defer_note_launch(void)
 {
     sites_judge(&sites, keeper_saw_touch, true);

@@ -9,6 +9,9 @@
 
 #include "shim/copy/context.h"
 
+/* Takes what downloads will need. This costs milliseconds, so it goes with the first set-up. */
+void defer_set_up(struct context *context);
+
 /* The bytes land now; the commit stays queued. A small upload is left in the mailbox instead. */
 enum reason defer_upload(const struct transfer *transfer, struct context *context, bool is_small,
                          CUevent *owed);

@@ -61,8 +61,8 @@ static bool carry_out(const struct fill *fill, uint64_t ticket)
     struct staging staging;
     size_t moved_bytes = 0;
 
-    while (!staging_begin(&staging, &target, fill->bytes, fill->ring, fill->ring_bytes,
-                          fill->first_chunk % RING_SLOTS * slot_bytes, false))
+    while (!staging_begin(&staging, TASK_BACKGROUND_DOWNLOAD, &target, fill->bytes, fill->ring,
+                          fill->ring_bytes, fill->first_chunk % RING_SLOTS * slot_bytes))
         backoff_pause(&backoff);
     staging_allow_touch(&staging, fill->bytes);
     while (moved_bytes < fill->bytes) {

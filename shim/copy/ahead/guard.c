@@ -36,15 +36,12 @@ bool guard_rules_out(struct range destination)
            holds(margins, (uintptr_t)pthread_self());
 }
 
-static bool start(void)
+bool guard_start(void)
 {
     static atomic_flag tried = ATOMIC_FLAG_INIT;
 
-    if (!atomic_flag_test_and_set(&tried)) {
+    if (!atomic_flag_test_and_set(&tried))
         is_started = keeper_start();
-        if (!is_started)
-            log_warning("downloads still wait, for want of userfaultfd: " USERFAULT_REMEDY);
-    }
     return is_started;
 }
 
@@ -68,11 +65,14 @@ static bool has_room(const struct segments *table, size_t bytes)
 
 enum reason guard_prepare(struct range destination)
 {
+    static atomic_flag said = ATOMIC_FLAG_INIT;
     struct range pages = pages_of(destination);
     struct mapping mapping;
 
-    if (!start())
+    if (!is_started) {
+        log_once(&said, "downloads still wait, for want of userfaultfd: " USERFAULT_REMEDY);
         return REASON_NO_USERFAULTFD;
+    }
     struct segments *table = keeper_lock();
     bool is_aside = segments_find_whole(table, pages) != 0;
     bool fits = has_room(table, range_bytes(pages));

@@ -9,6 +9,9 @@
 #include "schema/enums.h"
 #include "shim/copy/ahead/segments.h"
 
+/* Starts the keeper on the first call. Returns whether pages can be guarded. */
+bool guard_start(void);
+
 /* Whether the destination's place alone rules it out: a test that costs next to nothing. */
 bool guard_rules_out(struct range destination);
 

@@ -1,0 +1,55 @@
+/* When a call site stops deferring its downloads, and when it tries again. */
+#include "shim/copy/ahead/sites.h"
+#include "tests/unit/unit.h"
+
+static struct sites sites;
+
+static bool is_odd(uint64_t ticket)
+{
+    return ticket % 2;
+}
+
+/* Returns how many calls were refused before this one was let through. */
+static unsigned download(uint64_t key, bool is_read_at_once)
+{
+    struct site *site = sites_find(&sites, key, 1000 + key);
+    unsigned refused = 0;
+
+    while (site_visit(site) == REASON_READ_AT_ONCE)
+        refused++;
+    site->ticket = is_read_at_once ? 1 : 2;
+    sites_judge(&sites, is_odd, true);
+    return refused;
+}
+
+START_TEST(a_site_rests_longer_each_time_and_one_gain_clears_it)
+{
+    static const unsigned rests[] = {0, 0, 0, 64, 128};
+
+    for (size_t i = 0; i < sizeof rests / sizeof *rests; i++)
+        ck_assert_uint_eq(download(7, true), rests[i]);
+    ck_assert_ptr_nonnull(sites_resting_at(&sites, 1007));
+    ck_assert_uint_eq(download(8, true), 0);
+    ck_assert_uint_eq(download(7, false), 256);
+    ck_assert_ptr_null(sites_resting_at(&sites, 1007));
+    ck_assert_uint_eq(download(7, true) + download(7, true) + download(7, true), 0);
+}
+END_TEST
+
+START_TEST(an_untouched_download_stays_open_until_a_launch)
+{
+    struct site *site = sites_find(&sites, 9, 1009);
+
+    *site = (struct site){.key = 9, .ticket = 2, .strikes = 2};
+    sites_judge(&sites, is_odd, false);
+    ck_assert(site->ticket == 2 && site->strikes == 2);
+    sites_judge(&sites, is_odd, true);
+    ck_assert(site->ticket == 0 && site->strikes == 0);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_site_rests_longer_each_time_and_one_gain_clears_it);
+    tcase_add_test(tests, an_untouched_download_stays_open_until_a_launch);
+}
