@@ -19,6 +19,7 @@ struct tasks {
     _Alignas(CACHE_LINE_BYTES) size_t first;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the writers apart */
 struct job {
     struct tasks pieces;
     struct tasks touches;

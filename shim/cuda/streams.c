@@ -70,7 +70,7 @@ static void update_busy(struct entry *entry)
     if (is_busy && !entry->prev) {
         DL_APPEND(busy, entry);
     } else if (!is_busy && entry->prev) {
-        DL_DELETE(busy, entry);
+        DL_DELETE(busy, entry); /* NOLINT(clang-analyzer-*): it cannot follow utlist */
         entry->prev = NULL;
     }
 }
@@ -88,6 +88,7 @@ static struct entry *find(const struct key *key)
 {
     struct entry *entry;
 
+    /* NOLINTNEXTLINE(clang-analyzer-*): it cannot follow uthash */
     HASH_FIND(hh, entries, key, sizeof *key, entry);
     return entry;
 }

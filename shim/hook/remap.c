@@ -18,7 +18,6 @@ __attribute__((constructor)) static void find_next(void)
     next_mremap = loader_find(RTLD_NEXT, "mremap");
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 EXPORT void *mremap(void *start, size_t bytes, size_t new_bytes, int flags, ...)
 {
     __typeof__(mremap) *next = next_mremap;

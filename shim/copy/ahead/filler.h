@@ -16,8 +16,9 @@
 
 /* In pinned memory. Chunks are numbered on from one download to the next, and each takes a slot. */
 struct flow {
-    atomic_uint arrived;               /* written by the device */
-    _Alignas(128) atomic_uint emptied; /* awaited by the device */
+    atomic_uint arrived; /* written by the device */
+    char to_the_next_cache_line[124];
+    atomic_uint emptied; /* awaited by the device */
 };
 
 struct fill {

@@ -51,6 +51,8 @@ void guard_release(struct range range, enum urge urge)
         return;
     struct segments *table = keeper_lock();
 
+    if (segments_urge(table, range, urge) > 0)
+        keeper_nudge();
     while (segments_urge(table, range, urge) > 0)
         keeper_wait();
     keeper_unlock();

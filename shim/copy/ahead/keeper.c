@@ -41,16 +41,17 @@ void keeper_unlock(void)
     pthread_sigmask(SIG_SETMASK, &signals_before, NULL);
 }
 
+void keeper_nudge(void)
+{
+    pthread_cond_broadcast(&changed);
+}
+
 void keeper_wait(void)
 {
-    sigset_t all;
-
-    pthread_cond_broadcast(&changed);
     if (cond_wait_until(&changed, &lock, clock_now_ns() + 100 * MILLISECOND_NS))
         return;
     /* The wait may be as long as a kernel, and the program must stay interruptible. */
-    pthread_mutex_unlock(&lock);
-    pthread_sigmask(SIG_SETMASK, &signals_before, &all);
+    keeper_unlock();
     keeper_lock();
 }
 

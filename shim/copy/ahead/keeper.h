@@ -20,7 +20,8 @@ bool keeper_start(void);
 struct segments *keeper_lock(void);
 void keeper_unlock(void);
 
-/* With the lock held: sleeps until the table may have changed. */
+/* With the lock held: has the keeper look at the table, and sleeps until it may have changed. */
+void keeper_nudge(void);
 void keeper_wait(void);
 
 /* Whether the program has touched the pages of this recent download. Any thread. */
