@@ -88,15 +88,16 @@ def link(bench: Bench) -> None:
 
 def pauses(bench: Bench) -> None:
     """Copies 3 ms apart, so that each finds the copy threads asleep, and into untouched memory."""
-    with running(bench.workers(["bare", "shim", *bench.tunings], 512)) as subjects:
+    with running(bench.workers(["bare", "bare again", "shim", *bench.tunings], 512)) as subjects:
         warm_up(subjects)
         for direction in DIRECTIONS:
             for size in [256 * KIB, 512 * KIB, *LARGE_SIZES[:-1]]:
                 batch = Batch(direction, size, 2, pause_ms=3)
-                times = batch.compare(subjects, 9, 0.2, pinned=True)
+                times = batch.compare(subjects, 21, 0.5, pinned=True)
                 bench.results.add(batch.row(times, [never_slower(times)]))
         batch = Batch("download", 512 * MIB, 1, memory="untouched")
-        times = batch.compare(subjects, 5, 1.5)
+        times = batch.compare({name: subject for name, subject in subjects.items()
+                               if name != "bare again"}, 5, 1.5)
         gain = at_least("speed-up", paired_ratio(times["bare"], times["shim"]), 10)
         bench.results.add(batch.row(times, [gain], "untouched memory, "))
 

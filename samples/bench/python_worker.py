@@ -146,7 +146,7 @@ def write_checkpoint() -> None:
               checkpoint_path())
 
 
-def load_checkpoint(device: str = "cuda") -> Run:
+def checkpoint_loader(device: str) -> Run:
     from safetensors.torch import load_file
 
     def load() -> dict[str, Any]:
@@ -165,7 +165,11 @@ def load_checkpoint(device: str = "cuda") -> Run:
 
 
 def map_checkpoint() -> Run:
-    return load_checkpoint("cpu")
+    return checkpoint_loader("cpu")
+
+
+def load_checkpoint() -> Run:
+    return checkpoint_loader("cuda")
 
 
 def cupy_get() -> Run:

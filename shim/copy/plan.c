@@ -5,7 +5,7 @@
 #define MAX_PIECE_BYTES (128 * KIB)
 #define MIN_PIECE_BYTES (16 * KIB)
 #define MIN_CHUNK_BYTES (128 * KIB) /* for an upload; a download's chunks are twice as large */
-#define MAX_CHUNK_BYTES (2 * MIB)
+#define MAX_CHUNK_BYTES (4 * MIB)
 
 /* Demoting more than halves a thread's speed, so it takes this many workers to fill the link. */
 #define LARGE_CREW 12
@@ -21,27 +21,28 @@ static void choose_sizes(struct plan *plan, bool is_upload)
     size_t least_piece_bytes = MIN_PIECE_BYTES * (plan->bytes > MIB ? 2 : 1);
 
     plan->piece_bytes =
-        MIN(MAX(power_of_two_below(plan->bytes / 256 + 1), least_piece_bytes), most_piece_bytes);
+        MIN(MAX(power_of_two_below(plan->bytes / 1024 + 1), least_piece_bytes), most_piece_bytes);
     plan->piece_bytes = MAX(plan->piece_bytes, plan->ring_bytes / MAX_RING_PIECES);
-    plan->max_chunk_bytes = MIN(clamp(power_of_two_below(plan->bytes / 8 + 1),
-                                      MAX_CHUNK_BYTES / scale, MAX_CHUNK_BYTES * scale),
-                                plan->ring_bytes / 4);
+    plan->max_chunk_bytes =
+        MIN(clamp(power_of_two_below(plan->bytes / 8 + 1), 2 * MIB / scale, MAX_CHUNK_BYTES),
+            plan->ring_bytes / 4);
     plan->min_chunk_bytes =
         clamp(MIN_CHUNK_BYTES * scale, plan->piece_bytes, plan->max_chunk_bytes);
 }
 
 /*
  * Streaming stores are the fastest for one thread, but a large crew's compete with the link for
- * the memory's bandwidth, so its uploads go through the cache. In the middle of a long one they
- * need no demoting: the crew is a ring ahead, and the lines age out before they are sent.
+ * the memory's bandwidth, so its uploads go through the cache. If the crew cannot keep up, the
+ * middle of a long upload can do without demoting: the link slows until the crew is a ring ahead,
+ * and then the lines age out before they are sent.
  */
 static void choose_upload_manner(struct plan *plan, unsigned workers)
 {
     if (workers < LARGE_CREW)
         return;
     plan->demotes = true;
-    if (plan->bytes >= MIN_CACHED_UPLOAD_BYTES && plan->bytes > plan->ring_bytes) {
-        plan->cached_from = plan->ring_bytes / 2;
+    if (plan->bytes >= MIN_CACHED_UPLOAD_BYTES && plan->bytes > 4 * plan->ring_bytes) {
+        plan->cached_from = 2 * plan->ring_bytes;
         plan->cached_up_to = plan->bytes - plan->ring_bytes / 2;
     }
 }

@@ -26,7 +26,7 @@ struct plan {
     unsigned helpers;       /* workers worth waking */
     bool is_lean;           /* no more than `helpers` may join in */
     bool demotes;           /* the ring's lines; see move.h */
-    size_t cached_from;     /* pieces that begin from here on are plain copies */
+    size_t cached_from;     /* pieces from here on may be plain copies, if the crew lags */
     size_t cached_up_to;
 };
 

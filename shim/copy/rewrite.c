@@ -5,16 +5,13 @@
 #include "shim/base/settings.h"
 #include "shim/copy/admit.h"
 #include "shim/copy/ahead/ahead.h"
+#include "shim/copy/bursts.h"
 #include "shim/copy/crew.h"
 #include "shim/copy/decide.h"
 #include "shim/copy/paths.h"
 #include "shim/cuda/driver.h"
 
 #define AUTO_MAX_THREADS 16
-
-/* Waking the crew takes about 200 microseconds, in which the driver copies this much. */
-#define COLD_MIN_UPLOAD_BYTES (1536 * KIB)
-#define COLD_MIN_DOWNLOAD_BYTES (3 * MIB)
 
 static size_t min_bytes;
 static size_t warm_up_bytes;
@@ -38,35 +35,33 @@ void rewrite_start(struct core_limits cores)
                    cores.online);
 }
 
-bool rewrite_considers(size_t bytes)
+static bool is_worth_a_wake_up(bool is_upload, size_t bytes)
 {
-    return settings.mode != MODE_OFF && bytes >= min_bytes && !has_too_few_cores;
-}
+    static struct bursts bursts;
 
-/* Copies that follow each other closely share one wake-up. */
-static bool is_worth_a_wake_up(const struct transfer *transfer, size_t bytes)
-{
-    static atomic_ulong last_ns;
-
-    if (bytes >= (transfer->is_upload ? COLD_MIN_UPLOAD_BYTES : COLD_MIN_DOWNLOAD_BYTES))
+    if (settings.min_bytes != OPTION_AUTO || bursts_pays_alone(is_upload, bytes))
         return true;
-    uint64_t now_ns = clock_now_ns();
-    bool is_one_of_many = now_ns - atomic_exchange(&last_ns, now_ns) < CREW_IDLE_SPIN_NS;
-
-    return (is_one_of_many || crew_running() > 0) && (transfer->is_upload || !crew_is_crowded());
+    return (bursts_count(&bursts, bytes, clock_now_ns()) || crew_running() > 0) &&
+           (is_upload || !crew_is_crowded());
 }
 
-static enum reason judge_gain(const struct transfer *transfer, size_t total_bytes, size_t count)
+bool rewrite_considers(const struct request *request)
 {
-    if (total_bytes / count < min_bytes)
+    size_t bytes = shape_bytes(&request->from.shape);
+
+    return settings.mode != MODE_OFF && bytes >= min_bytes && !has_too_few_cores &&
+           is_worth_a_wake_up(request->from.declared == CU_MEMORYTYPE_HOST, bytes);
+}
+
+static enum reason judge_gain(const struct transfer *transfer, size_t typical_bytes)
+{
+    if (typical_bytes < min_bytes)
         return REASON_SMALL;
     if (has_too_few_cores)
         return REASON_FEW_CORES;
-    if (settings.min_bytes != OPTION_AUTO)
-        return reason_none;
-    if (decide_too_ragged(&transfer->host, &transfer->device))
+    if (settings.min_bytes == OPTION_AUTO && decide_too_ragged(&transfer->host, &transfer->device))
         return REASON_SHAPE;
-    return is_worth_a_wake_up(transfer, total_bytes) ? reason_none : REASON_SMALL;
+    return reason_none;
 }
 
 static enum reason judge_context(struct context *context, size_t bytes)
@@ -179,14 +174,17 @@ static enum reason act_on_small_copy(const void *work, struct context *context)
     return transfer->call->copy.action == ACTION_DEFERRED ? reason_none : REASON_SMALL;
 }
 
-bool rewrite_copy(const struct request *request, struct stream *stream, struct call_record *call)
+bool rewrite_copy(const struct request *request, bool is_considered, struct stream *stream,
+                  struct call_record *call)
 {
     struct transfer transfer = {.stream = stream, .call = call};
     enum reason refusal = admit_memory(request, &transfer);
 
     call->copy.bytes = shape_bytes(&request->from.shape);
     if (!refusal)
-        refusal = judge_gain(&transfer, transfer.bytes, 1);
+        refusal = judge_gain(&transfer, transfer.bytes);
+    if (!refusal && !is_considered)
+        refusal = REASON_SMALL;
     if (!refusal)
         refusal = in_context(stream, transfer.bytes, act_on_copy, &transfer);
     else if (refusal == REASON_SMALL && ahead_considers_small(&transfer) &&
@@ -251,7 +249,7 @@ static enum reason admit_batch(const struct batch_work *work, struct copy_outcom
 
         direction = i == 0 || direction == outcome->direction ? outcome->direction : direction_none;
         if (!reason)
-            reason = judge_gain(&transfer, outcome->bytes, batch->count);
+            reason = judge_gain(&transfer, outcome->bytes / batch->count);
         if (!refusal)
             refusal = reason ? reason : admit_host_pages(&transfer);
     }

@@ -14,11 +14,13 @@
 /* Once, after the settings are loaded. Takes no memory and starts no thread. */
 void rewrite_start(struct core_limits cores);
 
-/* Whether a copy of this size could be rewritten at all: a test that costs next to nothing. */
-bool rewrite_considers(size_t bytes);
+/* Whether the copy could be rewritten at all: a test that asks nothing of the driver. Once a copy.
+ */
+bool rewrite_considers(const struct request *request);
 
-/* `stream` is NULL if the driver does not know it. */
-bool rewrite_copy(const struct request *request, struct stream *stream, struct call_record *call);
+/* `is_considered` is that test's answer. `stream` is NULL if the driver does not know it. */
+bool rewrite_copy(const struct request *request, bool is_considered, struct stream *stream,
+                  struct call_record *call);
 
 /* The entries of a batch, read one at a time from the program's own arrays. */
 struct batch_request {

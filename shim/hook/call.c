@@ -20,8 +20,7 @@ static _Thread_local bool inside_hook;
 static bool is_involved(const struct call *call)
 {
     return call->record.id || call->before || call->after || call->batch ||
-           settings.mode == MODE_AHEAD ||
-           (call->request && rewrite_considers(shape_bytes(&call->request->from.shape)));
+           settings.mode == MODE_AHEAD || call->is_considered;
 }
 
 static bool needs_stream(const struct call *call)
@@ -36,7 +35,7 @@ static bool rewrite(struct call *call)
     if (call->batch)
         return rewrite_batch(call->batch, call->stream, &call->record);
     return call->request && (call->stream || call->record.id) &&
-           rewrite_copy(call->request, call->stream, &call->record);
+           rewrite_copy(call->request, call->is_considered, call->stream, &call->record);
 }
 
 static void make_up_for_dropped_waits(const struct call *call)
@@ -53,6 +52,7 @@ static void watch(struct call *call)
         call->record.kind = call->kind;
         trace_call_begin(&call->record);
     }
+    call->is_considered = call->request && rewrite_considers(call->request);
     call->is_involved = is_involved(call);
     if (call->is_involved)
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);

@@ -35,6 +35,7 @@ struct call {
     bool is_watched;
     unsigned attempts;
     int saved_errno;
+    bool is_considered;
     bool is_involved;
     int cancel_state;
     void *target;
