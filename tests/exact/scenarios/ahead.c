@@ -177,6 +177,47 @@ SCENARIO(ahead_destination_is_freed_or_reallocated)
     }
 }
 
+struct block {
+    uint8_t *start;
+    size_t bytes;
+    uint64_t salt;
+};
+
+/* Results of many sizes lie side by side, and are read, freed and resized in any order. */
+SCENARIO(ahead_results_come_and_go_on_the_heap)
+{
+    struct block blocks[12] = {0};
+    CUdeviceptr buffer = device_buffer(2 * MIB);
+    const char *seed = getenv("SIM_SEED");
+    for (uint64_t step = 0; step < 400; step++) {
+        uint64_t draw = pattern_word(seed ? strtoull(seed, NULL, 10) : 0, step);
+        struct block *block = &blocks[draw % 12];
+        size_t bytes = 5000 + (draw >> 8) % (8 * KIB << (draw >> 40) % 8), way = (draw >> 48) % 5;
+        if (way == 0 && block->start) {
+            CHECK_HOST(block->start, block->bytes, block->salt);
+            continue;
+        }
+        if (way == 1 && block->start) {
+            block->start = realloc(block->start, bytes);
+            block->bytes = bytes < block->bytes ? bytes : block->bytes;
+            continue;
+        }
+        if (way != 2 || !block->start) {
+            free(block->start);
+            *block = (struct block){malloc(bytes), bytes, 0};
+        }
+        struct kernel_args args = {
+            .dst = buffer, .bytes = block->bytes, .salt = block->salt = step, .delay_ns = 200000};
+        OK(gpu_launch(&gpu, KERNEL_FILL, NULL, args));
+        OK(cu.MemcpyDtoH(block->start, buffer, block->bytes));
+        OK(gpu_launch(&gpu, KERNEL_IDLE, NULL, (struct kernel_args){0}));
+    }
+    for (size_t i = 0; i < 12; i++) {
+        CHECK_HOST(blocks[i].start, blocks[i].bytes, blocks[i].salt);
+        free(blocks[i].start);
+    }
+}
+
 static void count_up(void *word)
 {
     for (int i = 0; i < 200; i++) {
