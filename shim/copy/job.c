@@ -25,7 +25,6 @@ struct job {
     struct tasks touches;
     struct job_spec spec;
     size_t touch_bytes;
-    atomic_bool is_hurried;
     atomic_uint seats;                             /* 0 if any worker may join */
     atomic_ulong seated;                           /* a bit for each that has */
     _Alignas(CACHE_LINE_BYTES) size_t moved_up_to; /* the owner's: the first unfinished piece */
@@ -56,7 +55,6 @@ struct job *job_begin(const struct job_spec *spec)
         clamp(power_of_two_below(spec->plan.bytes / 16 + 1), MIN_TOUCH_BYTES, HUGE_PAGE_BYTES);
     job->seats = spec->plan.is_lean ? spec->plan.helpers : 0;
     job->seated = 0;
-    job->is_hurried = false;
     job->pieces.first = job->moved_up_to = job->pieces.next;
     job->touches.first = job->touches.next;
     return job;
@@ -87,11 +85,6 @@ bool job_allow_touch(struct job *job, size_t bytes)
     return job->spec.touch_first &&
            raise_limit(&job->touches,
                        divide_up(lead_bytes + MIN(bytes, job->spec.plan.bytes), job->touch_bytes));
-}
-
-void job_hurry(struct job *job)
-{
-    job->is_hurried = true;
 }
 
 size_t job_moved(struct job *job)
@@ -126,7 +119,7 @@ static bool claim(struct tasks *tasks, size_t *task)
     return false;
 }
 
-static void move_range(const struct job_spec *spec, mover move, size_t offset, size_t end)
+static void move_range(const struct job_spec *spec, size_t offset, size_t end)
 {
     while (offset < end) {
         size_t in_ring = (spec->ring_offset + offset) % spec->plan.ring_bytes;
@@ -138,9 +131,9 @@ static void move_range(const struct job_spec *spec, mover move, size_t offset, s
             char *ring = spec->ring + in_ring + row * block.row_bytes;
 
             if (spec->into_ring)
-                move(ring, host, block.row_bytes);
+                spec->move(ring, host, block.row_bytes);
             else
-                move(host, ring, block.row_bytes);
+                spec->move(host, ring, block.row_bytes);
         }
         offset += block.rows * block.row_bytes;
     }
@@ -168,10 +161,8 @@ bool job_help(struct job *job)
         return false;
     const struct plan *plan = &job->spec.plan;
     size_t offset = (task - job->pieces.first) * plan->piece_bytes;
-    bool is_plain = job->is_hurried && offset >= plan->cached_from && offset < plan->cached_up_to;
 
-    move_range(&job->spec, is_plain ? move_cached : job->spec.move, offset,
-               MIN(offset + plan->piece_bytes, plan->bytes));
+    move_range(&job->spec, offset, MIN(offset + plan->piece_bytes, plan->bytes));
     job->done[task % MAX_RING_PIECES] = task + 1;
     return true;
 }

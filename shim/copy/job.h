@@ -31,9 +31,6 @@ struct job *job_begin(const struct job_spec *spec);
 bool job_allow(struct job *job, size_t bytes);
 bool job_allow_touch(struct job *job, size_t bytes);
 
-/* Uses plain copies from now on, where the plan allows them. */
-void job_hurry(struct job *job);
-
 /* How many bytes from the start have been moved. */
 size_t job_moved(struct job *job);
 

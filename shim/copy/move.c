@@ -101,10 +101,28 @@ __attribute__((target("cldemote"))) static void demote(const char *start, size_t
         _cldemote((void *)(uintptr_t)(start + at));
 }
 
+/* Each band is fetched eight pages side by side, and the one before it is demoted during that wait.
+ */
 void move_demoting_target(char *to, const char *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
-    demote(to, bytes);
+    size_t demoted = 0;
+
+    for (size_t at = 0; at < bytes; at += BAND_BYTES) {
+        size_t end = MIN(at + BAND_BYTES, bytes);
+        bool demotes = at > 0 && end - at == BAND_BYTES;
+
+        for (size_t column = at; column < at + PAGE_BYTES; column += 2 * LINE_BYTES) {
+            for (size_t line = column; line < end; line += PAGE_BYTES) {
+                _mm_prefetch(from + line, _MM_HINT_T1);
+                _mm_prefetch(from + line + LINE_BYTES, _MM_HINT_T1);
+                if (demotes)
+                    demote(to + line - BAND_BYTES, 2 * LINE_BYTES);
+            }
+        }
+        memcpy(to + at, from + at, end - at);
+        demoted = demotes ? at : demoted;
+    }
+    demote(to + demoted, bytes - demoted);
 }
 
 void move_demoting_source(char *to, const char *from, size_t bytes)

@@ -12,7 +12,6 @@
 /* The private caches of this many workers and the caller hold well under a ring. */
 #define LEAN_CREW 5
 #define MIN_LEAN_BYTES (8 * MIB)
-#define MIN_CACHED_UPLOAD_BYTES (128 * MIB)
 
 static void choose_sizes(struct plan *plan, bool is_upload)
 {
@@ -28,23 +27,6 @@ static void choose_sizes(struct plan *plan, bool is_upload)
             plan->ring_bytes / 4);
     plan->min_chunk_bytes =
         clamp(MIN_CHUNK_BYTES * scale, plan->piece_bytes, plan->max_chunk_bytes);
-}
-
-/*
- * Streaming stores are the fastest for one thread, but a large crew's compete with the link for
- * the memory's bandwidth, so its uploads go through the cache. If the crew cannot keep up, the
- * middle of a long upload can do without demoting: the link slows until the crew is a ring ahead,
- * and then the lines age out before they are sent.
- */
-static void choose_upload_manner(struct plan *plan, unsigned workers)
-{
-    if (workers < LARGE_CREW)
-        return;
-    plan->demotes = true;
-    if (plan->bytes >= MIN_CACHED_UPLOAD_BYTES && plan->bytes > 4 * plan->ring_bytes) {
-        plan->cached_from = 2 * plan->ring_bytes;
-        plan->cached_up_to = plan->bytes - plan->ring_bytes / 2;
-    }
 }
 
 static void choose_download_manner(struct plan *plan, unsigned workers, bool is_in_background)
@@ -64,8 +46,10 @@ struct plan plan_make(enum task task, size_t bytes, size_t ring_bytes, unsigned 
 
     choose_sizes(&plan, task == TASK_UPLOAD);
     plan.helpers = (unsigned)MIN(workers, bytes / plan.piece_bytes / 2);
+    /* Streaming stores are the fastest for one thread, but a large crew's compete with the link for
+     * the memory's bandwidth, so its uploads go through the cache. */
     if (can_demote && task == TASK_UPLOAD)
-        choose_upload_manner(&plan, workers);
+        plan.demotes = workers >= LARGE_CREW;
     else if (can_demote && task != TASK_FIRST_TOUCH)
         choose_download_manner(&plan, workers, task == TASK_BACKGROUND_DOWNLOAD);
     return plan;

@@ -26,8 +26,6 @@ struct plan {
     unsigned helpers;       /* workers worth waking */
     bool is_lean;           /* no more than `helpers` may join in */
     bool demotes;           /* the ring's lines; see move.h */
-    size_t cached_from;     /* pieces from here on may be plain copies, if the crew lags */
-    size_t cached_up_to;
 };
 
 struct plan plan_make(enum task task, size_t bytes, size_t ring_bytes, unsigned workers,

@@ -47,17 +47,6 @@ void staging_allow_touch(struct staging *staging, size_t bytes)
         crew_rouse(staging->plan.helpers);
 }
 
-void staging_review_pace(struct staging *staging, size_t sent_bytes)
-{
-    const struct plan *plan = &staging->plan;
-
-    if (staging->is_reviewed || plan->cached_up_to == 0 || sent_bytes < plan->cached_from)
-        return;
-    staging->is_reviewed = true;
-    if (job_moved(staging->job) - sent_bytes < plan->ring_bytes / 8)
-        job_hurry(staging->job);
-}
-
 void staging_idle(struct staging *staging, bool link_needs_caller)
 {
     if ((!link_needs_caller || crew_running() < ENOUGH_WORKERS) && job_help(staging->job))

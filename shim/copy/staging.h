@@ -9,7 +9,6 @@ struct staging {
     struct job *job;
     struct plan plan;
     struct backoff backoff;
-    bool is_reviewed;
 };
 
 /* Begins a job for the first `bytes` of `host`. Returns false when too many are under way. */
@@ -19,9 +18,6 @@ bool staging_begin(struct staging *staging, enum task task, const struct shape *
 /* Both wake workers when they add work. */
 void staging_allow(struct staging *staging, size_t bytes);
 void staging_allow_touch(struct staging *staging, size_t bytes);
-
-/* Tells how far an upload has been sent. Once, that decides whether its crew must hurry. */
-void staging_review_pace(struct staging *staging, size_t sent_bytes);
 
 /*
  * One turn of a polling loop that found nothing to submit: moves a piece, or pauses. While the

@@ -132,7 +132,6 @@ static CUresult take_step(struct upload *upload)
     if (result != CUDA_SUCCESS)
         return result;
     staging_allow(staging, lane->retired_up_to + staging->plan.ring_bytes);
-    staging_review_pace(staging, lane->retired_up_to);
 
     unsigned in_flight = lane_in_flight(lane);
     bool is_blocked = !upload->is_clear && upload->submitted_bytes >= upload->room_bytes;

@@ -32,10 +32,9 @@ START_TEST(each_routine_is_exact)
     check_routine(move_cached);
     for (const mover *routine = move_streaming_routines(); *routine; routine++)
         check_routine(*routine);
-    if (move_can_demote()) {
-        check_routine(move_demoting_target);
+    check_routine(move_demoting_target); /* a CPU that cannot demote ignores the hint */
+    if (move_can_demote())
         check_routine(move_demoting_source);
-    }
 }
 END_TEST
 
