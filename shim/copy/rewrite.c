@@ -42,7 +42,7 @@ static bool is_worth_a_wake_up(bool is_upload, size_t bytes)
     if (settings.min_bytes != OPTION_AUTO || bursts_pays_alone(is_upload, bytes))
         return true;
     return (bursts_count(&bursts, bytes, clock_now_ns()) || crew_running() > 0) &&
-           (is_upload || !crew_is_crowded());
+           !crew_is_crowded();
 }
 
 bool rewrite_considers(const struct request *request)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shim/base/loader.h"
+#include "shim/copy/ahead/ahead.h"
 #include "shim/cuda/streams.h"
 #include "shim/hook/call.h"
 #include "shim/hook/profilers.h"
@@ -106,10 +107,12 @@ static CUresult substitute(CUresult result, const char *name, void **function)
         return result;
     struct entry_point *entry = entry_point_at(*function);
 
-    if (entry)
+    if (entry) {
         *function = entry->hook;
-    else if (queues_work(name))
+    } else if (queues_work(name)) {
         streams_lose_sight(EFFECT_HOLDS_SMS | EFFECT_WRITES_HOST);
+        ahead_keep_waits(REASON_EARLY_READ_OFF);
+    }
     return result;
 }
 

@@ -19,6 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct context *bound; /* the one context that runs ahead */
 static CUevent owed;          /* recorded behind the last dropped wait */
 static CUevent probe;
+static bool is_forked; /* the threads that would finish our work are the parent's */
 
 static const struct stream no_stream;
 static const struct stream *_Atomic debtor;
@@ -116,7 +117,7 @@ void ahead_before_call(const struct stream *ordered_in, bool is_launch)
 
 void ahead_finish(void)
 {
-    if (is_on())
+    if (is_on() && !is_forked)
         settle(true);
 }
 
@@ -215,6 +216,7 @@ void ahead_before_fork(void)
 
 void ahead_after_fork(bool in_child)
 {
+    is_forked |= in_child;
     if (in_child)
         guard_abandon();
     pthread_mutex_unlock(&lock);
