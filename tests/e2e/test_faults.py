@@ -79,7 +79,7 @@ class Faults(Case):
     def test_allocations_of_the_recorder_fail(self):
         """SQLite makes thousands from one place: each place fails once, and a spread of those."""
         self.assertGreater(self.sweep_resource("heap", "FAIL_SITE"), 3)
-        spread = sorted({int(1.25 ** power) + exactness.first_seed() for power in range(60)})
+        spread = sorted({int(1.25 ** power) + exactness.first_seed() % 50 for power in range(60)})
         self.assertGreater(self.sweep_resource("heap", "FAIL_CALL", spread), 10)
 
     def test_nothing_can_be_had(self):
