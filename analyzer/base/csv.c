@@ -49,14 +49,6 @@ void csv_uint(struct csv *csv, uint64_t value)
     fprintf(csv->out, "%" PRIu64, value);
 }
 
-void csv_known_int(struct csv *csv, int64_t value)
-{
-    if (value < 0)
-        begin_field(csv);
-    else
-        csv_int(csv, value);
-}
-
 void csv_double(struct csv *csv, double value)
 {
     begin_field(csv);

@@ -18,8 +18,7 @@ struct csv {
 void csv_text(struct csv *csv, const char *text); /* empty if NULL */
 void csv_int(struct csv *csv, int64_t value);
 void csv_uint(struct csv *csv, uint64_t value);
-void csv_known_int(struct csv *csv, int64_t value); /* empty if negative */
-void csv_double(struct csv *csv, double value);     /* empty if not finite */
+void csv_double(struct csv *csv, double value); /* empty if not finite */
 void csv_end_row(struct csv *csv);
 
 #endif

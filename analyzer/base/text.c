@@ -1,6 +1,5 @@
 #include "analyzer/base/text.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,22 +53,29 @@ void text_put(FILE *out, const char *text)
     }
 }
 
+void text_vprintf_between(FILE *out, const char *before, const char *after, const char *format,
+                          va_list arguments)
+{
+    char *line = alloc_vprintf(format, arguments);
+    bool ends_line = text_ends_with(format, "\n");
+
+    if (ends_line)
+        line[strlen(line) - 1] = '\0';
+    fputs(before, out);
+    text_put(out, line);
+    fputs(after, out);
+    if (ends_line)
+        fputc('\n', out);
+    free(line);
+}
+
 void text_printf(FILE *out, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    char *line = alloc_vprintf(format, arguments);
-
+    text_vprintf_between(out, "", "", format, arguments);
     va_end(arguments);
-    bool ends_line = text_ends_with(format, "\n");
-
-    if (ends_line)
-        line[strlen(line) - 1] = '\0';
-    text_put(out, line);
-    if (ends_line)
-        fputc('\n', out);
-    free(line);
 }
 
 size_t text_characters(const char *text)

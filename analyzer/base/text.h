@@ -2,6 +2,7 @@
 #ifndef ANALYZER_BASE_TEXT_H
 #define ANALYZER_BASE_TEXT_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,6 +24,12 @@ void text_put(FILE *out, const char *text);
 /* printf for one line's worth: the whole result goes through text_put, but for a final newline
  * in the format. */
 __attribute__((format(printf, 2, 3))) void text_printf(FILE *out, const char *format, ...);
+
+/* text_printf with two strings of our own, written as they are, around the text. */
+__attribute__((format(printf, 4, 0))) void text_vprintf_between(FILE *out, const char *before,
+                                                                const char *after,
+                                                                const char *format,
+                                                                va_list arguments);
 
 /* The same text as text_put writes, cut to `max_characters` with "..." at the end. To be freed. */
 char *text_shorten(const char *text, size_t max_characters);

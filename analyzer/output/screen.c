@@ -43,34 +43,16 @@ struct screen screen_open(FILE *out, enum color_choice color)
     };
 }
 
-static void put_styled(const struct screen *screen, enum style style, const char *text)
-{
-    static const char *const codes[] = {NULL, "1", "2", "33", "32", "36"};
-    bool is_styled = screen->has_color && codes[style];
-
-    if (is_styled)
-        fprintf(screen->out, "\033[%sm", codes[style]);
-    text_put(screen->out, text);
-    if (is_styled)
-        fputs("\033[0m", screen->out);
-}
-
 void screen_print(const struct screen *screen, enum style style, const char *format, ...)
 {
+    static const char *const codes[] = {"",         "\033[1m",  "\033[2m",
+                                        "\033[33m", "\033[32m", "\033[36m"};
+    const char *code = screen->has_color ? codes[style] : "";
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = alloc_vprintf(format, arguments);
-
+    text_vprintf_between(screen->out, code, *code ? "\033[0m" : "", format, arguments);
     va_end(arguments);
-    bool ends_line = text_ends_with(format, "\n");
-
-    if (ends_line)
-        text[strlen(text) - 1] = '\0';
-    put_styled(screen, style, text);
-    if (ends_line)
-        fputc('\n', screen->out);
-    free(text);
 }
 
 void screen_heading(const struct screen *screen, const char *format, ...)
@@ -160,7 +142,7 @@ void table_print(struct table *table, const struct screen *screen, int indent)
         pending += is_right ? padding : 0;
         if (*table->cells[i]) {
             fprintf(screen->out, "%*s", pending, "");
-            put_styled(screen, i < columns ? STYLE_DIM : STYLE_PLAIN, table->cells[i]);
+            screen_print(screen, i < columns ? STYLE_DIM : STYLE_PLAIN, "%s", table->cells[i]);
             pending = 0;
         }
         pending += (is_right ? 0 : padding) + COLUMN_GAP;
