@@ -18,25 +18,12 @@
 /* Bounded, because the waiter may hold the loader's lock, which starting needs. */
 #define START_WAIT_NS (3 * SECOND_NS)
 
-enum state {
-    STATE_UNSTARTED,
-    STATE_STARTING,
-    STATE_RUNNING,
-    STATE_STOPPED,
-    STATE_FORKED,
-};
-
-static atomic_uint state;
+atomic_uint lifecycle_state;
 static pid_t own_pid;
-
-bool lifecycle_is_running(void)
-{
-    return state == STATE_RUNNING;
-}
 
 bool lifecycle_is_forked(void)
 {
-    return state == STATE_FORKED;
+    return lifecycle_state == STATE_FORKED;
 }
 
 static void before_fork(void)
@@ -53,7 +40,7 @@ static void in_parent(void)
 
 static void in_forked_child(void)
 {
-    state = STATE_FORKED;
+    lifecycle_state = STATE_FORKED;
     modules_resume();
     ahead_after_fork(true);
     streams_abandon();
@@ -63,10 +50,10 @@ static void in_forked_child(void)
 static void at_exit(void)
 {
     /* The pid tells of a fork that ran no handlers. */
-    if (state != STATE_RUNNING || getpid() != own_pid)
+    if (lifecycle_state != STATE_RUNNING || getpid() != own_pid)
         return;
     ahead_at_exit();
-    state = STATE_STOPPED;
+    lifecycle_state = STATE_STOPPED;
     trace_finish();
 }
 
@@ -94,12 +81,12 @@ void lifecycle_start(void)
 {
     unsigned unstarted = STATE_UNSTARTED;
 
-    if (atomic_compare_exchange_strong(&state, &unstarted, STATE_STARTING)) {
-        state = start() ? STATE_RUNNING : STATE_STOPPED;
-        futex_wake(&state, INT_MAX);
+    if (atomic_compare_exchange_strong(&lifecycle_state, &unstarted, STATE_STARTING)) {
+        lifecycle_state = start() ? STATE_RUNNING : STATE_STOPPED;
+        futex_wake(&lifecycle_state, INT_MAX);
         return;
     }
     for (uint64_t end_ns = clock_now_ns() + START_WAIT_NS;
-         state == STATE_STARTING && clock_now_ns() < end_ns;)
-        futex_wait(&state, STATE_STARTING, 100 * MILLISECOND_NS);
+         lifecycle_state == STATE_STARTING && clock_now_ns() < end_ns;)
+        futex_wait(&lifecycle_state, STATE_STARTING, 100 * MILLISECOND_NS);
 }

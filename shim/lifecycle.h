@@ -5,13 +5,27 @@
 #ifndef SHIM_LIFECYCLE_H
 #define SHIM_LIFECYCLE_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
+
+enum lifecycle_state {
+    STATE_UNSTARTED,
+    STATE_STARTING,
+    STATE_RUNNING,
+    STATE_STOPPED,
+    STATE_FORKED,
+};
+
+extern atomic_uint lifecycle_state;
 
 /* After each successful cuInit. */
 void lifecycle_start(void);
 
 /* While this is false, the hooks only forward. */
-bool lifecycle_is_running(void);
+static inline bool lifecycle_is_running(void)
+{
+    return lifecycle_state == STATE_RUNNING;
+}
 
 /* Whether this process was forked from one in which the shim had started. */
 bool lifecycle_is_forked(void);

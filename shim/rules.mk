@@ -3,7 +3,8 @@
 SHIM_HOOKS := $(call objects,$(call sources,shim/hook))
 SHIM_CORE  := $(filter-out $(SHIM_HOOKS),$(call objects,$(call sources,shim)))
 
-$(BUILD)/obj/shim/%.o: FOLDER_FLAGS = $(CUDA_INCLUDE) -fvisibility=hidden -ftls-model=initial-exec
+$(BUILD)/obj/shim/%.o: FOLDER_FLAGS = $(CUDA_INCLUDE) -fvisibility=hidden -fno-plt \
+                                      -ftls-model=initial-exec
 
 $(BUILD)/obj/shim.a: $(SHIM_CORE)
 

@@ -82,7 +82,7 @@ static void work_until_idle(unsigned index)
 
     running++;
     while (!resign_if_surplus()) {
-        if (job_help_any(index)) {
+        if (job_help_any(index) || move_demote_owed()) {
             backoff.since_ns = 0;
             continue;
         }

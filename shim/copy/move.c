@@ -19,6 +19,8 @@ void move_cached(char *to, const char *from, size_t bytes)
 #define CPUID_CLDEMOTE (1U << 25) /* leaf 7, ecx */
 #define PAGES_AT_ONCE 8
 #define BAND_BYTES (PAGES_AT_ONCE * PAGE_BYTES)
+#define PREFETCH_LEAD_BYTES (8 * LINE_BYTES)
+#define MAX_OWED_SPANS 8
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -95,40 +97,92 @@ const mover *move_streaming_routines(void)
     return routines + (__builtin_cpu_supports("avx") ? 1 : 2);
 }
 
-__attribute__((target("cldemote"))) static void demote(const char *start, size_t bytes)
+typedef char line_vector __attribute__((vector_size(LINE_BYTES), aligned(1), may_alias));
+
+struct span {
+    const char *start;
+    size_t bytes;
+};
+
+/* What this thread has yet to demote. The ring may be gone by then: cldemote never faults. */
+static _Thread_local struct {
+    struct span spans[MAX_OWED_SPANS];
+    unsigned added;
+    unsigned taken;
+} owed;
+
+__attribute__((target("cldemote"))) INLINE void demote(struct span span, size_t from, size_t to)
 {
-    for (size_t at = 0; at < bytes; at += LINE_BYTES)
-        _cldemote((void *)(uintptr_t)(start + at));
+    for (size_t at = from; at < MIN(to, span.bytes); at += LINE_BYTES)
+        _cldemote((void *)(uintptr_t)(span.start + at));
 }
 
-/* Each band is fetched eight pages side by side, and the one before it is demoted during that wait.
- */
+static struct span take_owed(void)
+{
+    return owed.taken == owed.added ? (struct span){0} : owed.spans[owed.taken++ % MAX_OWED_SPANS];
+}
+
+__attribute__((target("cldemote"))) bool move_demote_owed(void)
+{
+    struct span span = take_owed();
+
+    demote(span, 0, span.bytes);
+    return span.start != NULL;
+}
+
+static void owe(const char *start, size_t bytes)
+{
+    if (owed.added - owed.taken == MAX_OWED_SPANS)
+        move_demote_owed();
+    owed.spans[owed.added++ % MAX_OWED_SPANS] = (struct span){start, bytes};
+}
+
+/* Copies whole pages side by side, and demotes an earlier band while it waits for their lines. */
+__attribute__((target("cldemote"))) INLINE void move_band(char *to, const char *from, size_t bytes)
+{
+    struct span earlier = take_owed();
+
+    for (size_t column = 0; column < PAGE_BYTES; column += 2 * LINE_BYTES) {
+        for (size_t at = column; at < bytes; at += PAGE_BYTES) {
+            if (column + PREFETCH_LEAD_BYTES < PAGE_BYTES) {
+                _mm_prefetch(from + at + PREFETCH_LEAD_BYTES, _MM_HINT_T1);
+                _mm_prefetch(from + at + PREFETCH_LEAD_BYTES + LINE_BYTES, _MM_HINT_T1);
+            }
+            *(line_vector *)(to + at) = *(const line_vector *)(from + at);
+            *(line_vector *)(to + at + LINE_BYTES) = *(const line_vector *)(from + at + LINE_BYTES);
+            demote(earlier, at, at + 2 * LINE_BYTES);
+        }
+    }
+    demote(earlier, bytes, earlier.bytes);
+    owe(to, bytes);
+}
+
+/* With one store to a line, more lines are in flight at once. */
+__attribute__((target("avx512f,cldemote"))) static void band_avx512(char *to, const char *from,
+                                                                    size_t bytes)
+{
+    move_band(to, from, bytes);
+}
+
+__attribute__((target("cldemote"))) static void band_sse2(char *to, const char *from, size_t bytes)
+{
+    move_band(to, from, bytes);
+}
+
 void move_demoting_target(char *to, const char *from, size_t bytes)
 {
-    size_t demoted = 0;
+    mover band = move_streaming_routines()[0] == move_avx512 ? band_avx512 : band_sse2;
+    size_t paged_bytes = bytes - bytes % PAGE_BYTES;
 
-    for (size_t at = 0; at < bytes; at += BAND_BYTES) {
-        size_t end = MIN(at + BAND_BYTES, bytes);
-        bool demotes = at > 0 && end - at == BAND_BYTES;
-
-        for (size_t column = at; column < at + PAGE_BYTES; column += 2 * LINE_BYTES) {
-            for (size_t line = column; line < end; line += PAGE_BYTES) {
-                _mm_prefetch(from + line, _MM_HINT_T1);
-                _mm_prefetch(from + line + LINE_BYTES, _MM_HINT_T1);
-                if (demotes)
-                    demote(to + line - BAND_BYTES, 2 * LINE_BYTES);
-            }
-        }
-        memcpy(to + at, from + at, end - at);
-        demoted = demotes ? at : demoted;
-    }
-    demote(to + demoted, bytes - demoted);
+    for (size_t at = 0; at < paged_bytes; at += BAND_BYTES)
+        band(to + at, from + at, MIN(BAND_BYTES, paged_bytes - at));
+    memcpy(to + paged_bytes, from + paged_bytes, bytes - paged_bytes);
 }
 
 void move_demoting_source(char *to, const char *from, size_t bytes)
 {
-    move_avx512(to, from, bytes);
-    demote(from, bytes);
+    move_streaming_routines()[0](to, from, bytes);
+    owe(from, bytes);
 }
 
 /* Asked once: under a hypervisor, cpuid takes many microseconds. */
@@ -146,6 +200,11 @@ bool move_can_demote(void)
 }
 
 #else
+
+bool move_demote_owed(void)
+{
+    return false;
+}
 
 bool move_can_demote(void)
 {

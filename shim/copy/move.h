@@ -3,6 +3,7 @@
  *
  * A DMA runs at half speed over lines that lie in a core's own cache, as the ring's do once a
  * large crew has been through it. A routine that *demotes* pushes them out to the shared cache.
+ * It returns with the last of that still *owed*, to be done during the thread's next move or wait.
  */
 #ifndef SHIM_COPY_MOVE_H
 #define SHIM_COPY_MOVE_H
@@ -20,10 +21,13 @@ void move_cached(char *to, const char *from, size_t bytes);
  * Where there is none, the list holds move_cached. */
 const mover *move_streaming_routines(void);
 
-/* For a CPU that can demote: an ordinary copy that demotes what it wrote, and a streaming one
- * that demotes what it read. */
+/* An ordinary copy that demotes what it wrote, and a streaming one that demotes what it read.
+ * They run on any CPU, and gain on one that can demote. */
 bool move_can_demote(void);
 void move_demoting_target(char *to, const char *from, size_t bytes);
 void move_demoting_source(char *to, const char *from, size_t bytes);
+
+/* For a thread with nothing to move. Returns false if it owed nothing. */
+bool move_demote_owed(void);
 
 #endif

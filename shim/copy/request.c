@@ -22,13 +22,6 @@ struct pitched {
 
 static const struct request irregular = {.is_irregular = true};
 
-struct request request_linear(CUmemorytype to_type, uintptr_t to, CUmemorytype from_type,
-                              uintptr_t from, size_t bytes)
-{
-    return (struct request){.to = {to_type, shape_linear(to, bytes)},
-                            .from = {from_type, shape_linear(from, bytes)}};
-}
-
 struct request request_peer(CUdeviceptr to, CUdeviceptr from, size_t bytes)
 {
     struct request request =

@@ -17,8 +17,16 @@ struct request {
     bool is_irregular; /* has arguments that only the driver can judge */
 };
 
-struct request request_linear(CUmemorytype to_type, uintptr_t to, CUmemorytype from_type,
-                              uintptr_t from, size_t bytes);
+static inline struct request request_linear(CUmemorytype to_type, uintptr_t to,
+                                            CUmemorytype from_type, uintptr_t from, size_t bytes)
+{
+    /* With a field left out, the whole would be cleared first, at a cost to every small copy. */
+    return (struct request){.to = {to_type, shape_linear(to, bytes)},
+                            .from = {from_type, shape_linear(from, bytes)},
+                            .is_peer = false,
+                            .is_irregular = false};
+}
+
 struct request request_peer(CUdeviceptr to, CUdeviceptr from, size_t bytes);
 
 /* Each of these takes NULL. */

@@ -13,6 +13,7 @@
 
 #define AUTO_MAX_THREADS 16
 
+size_t rewrite_least_bytes;
 static size_t min_bytes;
 static size_t warm_up_bytes;
 static bool has_too_few_cores;
@@ -31,11 +32,12 @@ void rewrite_start(struct core_limits cores)
     min_bytes = MAX(1, setting_or(settings.min_bytes, AUTO_MIN_BYTES));
     warm_up_bytes = setting_or(settings.warm_up_bytes, AUTO_WARM_UP_BYTES);
     has_too_few_cores = settings.threads == OPTION_AUTO && usable == 1;
+    rewrite_least_bytes = settings.mode == MODE_OFF || has_too_few_cores ? SIZE_MAX : min_bytes;
     crew_configure((unsigned)setting_or(settings.threads, threads), settings.threads == OPTION_AUTO,
                    cores.online);
 }
 
-static bool is_worth_a_wake_up(bool is_upload, size_t bytes)
+bool rewrite_is_worth_a_wake_up(bool is_upload, size_t bytes)
 {
     static struct bursts bursts;
 
@@ -43,14 +45,6 @@ static bool is_worth_a_wake_up(bool is_upload, size_t bytes)
         return true;
     return (bursts_count(&bursts, bytes, clock_now_ns()) || crew_running() > 0) &&
            !crew_is_crowded();
-}
-
-bool rewrite_considers(const struct request *request)
-{
-    size_t bytes = shape_bytes(&request->from.shape);
-
-    return settings.mode != MODE_OFF && bytes >= min_bytes && !has_too_few_cores &&
-           is_worth_a_wake_up(request->from.declared == CU_MEMORYTYPE_HOST, bytes);
 }
 
 static enum reason judge_gain(const struct transfer *transfer, size_t typical_bytes)

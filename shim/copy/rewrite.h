@@ -14,9 +14,19 @@
 /* Once, after the settings are loaded. Takes no memory and starts no thread. */
 void rewrite_start(struct core_limits cores);
 
-/* Whether the copy could be rewritten at all: a test that asks nothing of the driver. Once a copy.
- */
-bool rewrite_considers(const struct request *request);
+/* No smaller copy is rewritten; SIZE_MAX where none at all is. */
+extern size_t rewrite_least_bytes;
+
+bool rewrite_is_worth_a_wake_up(bool is_upload, size_t bytes);
+
+/* Whether the copy might be rewritten. Asks nothing of the driver; call it once for each copy. */
+static inline bool rewrite_considers(const struct request *request)
+{
+    size_t bytes = shape_bytes(&request->from.shape);
+
+    return bytes >= rewrite_least_bytes &&
+           rewrite_is_worth_a_wake_up(request->from.declared == CU_MEMORYTYPE_HOST, bytes);
+}
 
 /* `is_considered` is that test's answer. `stream` is NULL if the driver does not know it. */
 bool rewrite_copy(const struct request *request, bool is_considered, struct stream *stream,

@@ -2,11 +2,6 @@
 
 #include <sys/param.h>
 
-struct shape shape_linear(uintptr_t start, size_t bytes)
-{
-    return (struct shape){start, bytes, 1, 1, bytes, bytes};
-}
-
 struct shape shape_simplify(struct shape shape)
 {
     for (int pass = 0; pass < 2; pass++) {

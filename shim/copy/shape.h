@@ -25,7 +25,10 @@ struct block {
     size_t rows;
 };
 
-struct shape shape_linear(uintptr_t start, size_t bytes);
+static inline struct shape shape_linear(uintptr_t start, size_t bytes)
+{
+    return (struct shape){start, bytes, 1, 1, bytes, bytes};
+}
 
 /* The same bytes in the same order, in as few and as long rows as possible. */
 struct shape shape_simplify(struct shape shape);

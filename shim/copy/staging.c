@@ -51,7 +51,7 @@ void staging_idle(struct staging *staging, bool link_needs_caller)
 {
     if ((!link_needs_caller || crew_running() < ENOUGH_WORKERS) && job_help(staging->job))
         staging->backoff.since_ns = 0;
-    else
+    else if (!move_demote_owed())
         backoff_pause(&staging->backoff);
 }
 

@@ -67,7 +67,7 @@ static CUresult queue_commit(struct upload *upload)
 
     streams_drained(transfer->stream, upload->lane->before_marker);
     /* Another thread may have put a wait ahead of the commit, which would hold up all launches. */
-    if (streams_writer_pending() || !streams_hold_launches(transfer->stream, true)) {
+    if (streams_writer_pending() || !streams_hold_launches(transfer->stream)) {
         abandon_landing(upload, REASON_OTHER_KERNELS);
         return CUDA_SUCCESS;
     }

@@ -80,19 +80,32 @@ bool driver_record_event(CUevent *event, CUstream stream)
            driver.cuEventRecord(*event, stream) == CUDA_SUCCESS;
 }
 
+static bool is_error(CUresult result)
+{
+    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+}
+
+/* An error that comes twice is the context's, and nothing runs in such a context. */
+static CUresult ask_about_stream(CUresult (*ask)(CUstream stream), CUstream stream)
+{
+    CUresult result = ask(stream);
+
+    return is_error(result) ? ask(stream) : result;
+}
+
 bool driver_event_is_over(CUevent event)
 {
     CUresult result = driver.cuEventQuery(event);
 
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
-        result = driver.cuEventQuery(event);
-    return result != CUDA_ERROR_NOT_READY;
+    return (is_error(result) ? driver.cuEventQuery(event) : result) != CUDA_ERROR_NOT_READY;
+}
+
+bool driver_stream_is_broken(CUstream stream)
+{
+    return is_error(ask_about_stream(driver.cuStreamQuery, stream));
 }
 
 bool driver_wait_for_stream(CUstream stream)
 {
-    CUresult result = driver.cuStreamSynchronize(stream);
-
-    /* An error that comes twice is the context's, and nothing runs in such a context. */
-    return result == CUDA_SUCCESS || driver.cuStreamSynchronize(stream) == CUDA_SUCCESS;
+    return ask_about_stream(driver.cuStreamSynchronize, stream) == CUDA_SUCCESS;
 }

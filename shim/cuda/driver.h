@@ -62,6 +62,9 @@ bool driver_record_event(CUevent *event, CUstream stream);
 /* Whether the event has passed or, in a broken context, never will. */
 bool driver_event_is_over(CUevent event);
 
+/* Whether the stream's context has failed for good. Does not wait. */
+bool driver_stream_is_broken(CUstream stream);
+
 /* For use after a failure. Returns false if the context is broken. */
 bool driver_wait_for_stream(CUstream stream);
 

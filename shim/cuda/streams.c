@@ -1,6 +1,7 @@
 #include "shim/cuda/streams.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 #include "shim/base/clock.h"
@@ -34,9 +35,11 @@ struct entry {
     UT_hash_handle hh;
 };
 
+atomic_bool streams_have_work;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct entry *entries;
+static struct entry *last_entered; /* most calls name the same stream as the one before */
 static struct entry *busy;
 static atomic_ulong queued; /* counts every piece of work with an effect */
 static atomic_uint unseen_effects;
@@ -52,6 +55,15 @@ static _Thread_local uint64_t this_thread;
 static unsigned *holds_on(const struct stream *stream)
 {
     return &holds[(unsigned)stream->device % HOLD_SLOTS];
+}
+
+/* The lock keeps the writers apart, so a launch is spared a locked instruction. */
+static uint64_t count_work(void)
+{
+    uint64_t count = queued + 1;
+
+    atomic_store_explicit(&queued, count, memory_order_release);
+    return count;
 }
 
 static bool has_effect(const struct entry *entry, unsigned effects)
@@ -73,6 +85,7 @@ static void update_busy(struct entry *entry)
         DL_DELETE(busy, entry); /* NOLINT(clang-analyzer-*): it cannot follow utlist */
         entry->prev = NULL;
     }
+    atomic_store_explicit(&streams_have_work, busy != NULL, memory_order_relaxed);
 }
 
 static void finish_up_to(struct entry *entry, struct stream_mark mark)
@@ -125,6 +138,7 @@ static void retire(struct entry *entry)
     if (entry->retired)
         return;
     HASH_DEL(entries, entry); /* NOLINT(clang-analyzer-*): it cannot follow uthash */
+    last_entered = NULL;
     set_capturing(entry, false);
     entry->retired = true;
     update_busy(entry);
@@ -143,7 +157,7 @@ static void orphan(struct entry *entry)
         orphans = add(&key, &nobodys);
     for (unsigned i = 0; i < EFFECT_COUNT; i++) {
         if (has_effect(entry, 1U << i) && orphans)
-            orphans->latest[i] = ++queued;
+            orphans->latest[i] = count_work();
         else if (has_effect(entry, 1U << i))
             unseen_effects |= 1U << i;
     }
@@ -195,21 +209,21 @@ static struct key make_key(CUstream handle)
     return key;
 }
 
-/* Drops the lock while it asks the driver. */
-static struct entry *discover(const struct key *key)
+/* Drops the lock if it must ask the driver. */
+__attribute__((noinline)) static struct entry *find_or_discover(const struct key *key)
 {
+    struct entry *entry = find(key);
     struct stream stream;
 
-    if (stream_is_default(key->handle) && !key->context)
-        return NULL;
+    if (entry || (stream_is_default(key->handle) && !key->context))
+        return entry;
     pthread_mutex_unlock(&lock);
     bool known = stream_describe(key->handle, &stream);
 
     if (known)
         announce_stream(&stream);
     pthread_mutex_lock(&lock);
-    struct entry *entry = find(key);
-
+    entry = find(key);
     return entry || !known ? entry : add(key, &stream);
 }
 
@@ -226,16 +240,17 @@ struct stream *streams_enter(CUstream handle, unsigned effects)
     struct key key = make_key(handle);
 
     pthread_mutex_lock(&lock);
-    struct entry *entry = find(&key);
+    if (!last_entered || memcmp(&last_entered->key, &key, sizeof key) != 0)
+        last_entered = find_or_discover(&key);
+    struct entry *entry = last_entered;
 
-    if (!entry)
-        entry = discover(&key);
     if (entry)
         entry->users++;
     if (entry && effects) {
         for (unsigned i = 0; i < EFFECT_COUNT; i++)
             entry->queueing[i] += effects >> i & 1;
-        update_busy(entry);
+        if (!entry->prev)
+            update_busy(entry);
         wait_for_commits(&entry->stream);
     }
     pthread_mutex_unlock(&lock);
@@ -250,7 +265,7 @@ void streams_leave(struct stream *stream, unsigned effects)
     for (unsigned i = 0; i < EFFECT_COUNT; i++) {
         if (effects >> i & 1) {
             entry->queueing[i]--;
-            entry->latest[i] = ++queued;
+            entry->latest[i] = count_work();
         }
     }
     release(entry);
@@ -369,9 +384,9 @@ bool streams_other_kernels_pending(const struct stream *own)
     return search_streams((struct search){EFFECT_HOLDS_SMS, own, own});
 }
 
-bool streams_hold_launches(const struct stream *own, bool own_kernels_too)
+bool streams_hold_launches(const struct stream *own)
 {
-    struct search search = {EFFECT_HOLDS_SMS, own, own_kernels_too ? NULL : own};
+    struct search search = {.effects = EFFECT_HOLDS_SMS, .on_device_of = own};
 
     pthread_mutex_lock(&lock);
     ++*holds_on(own);

@@ -8,6 +8,7 @@
 #ifndef SHIM_CUDA_STREAMS_H
 #define SHIM_CUDA_STREAMS_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -23,6 +24,9 @@ enum effect {
 struct stream_mark {
     uint64_t queued;
 };
+
+/* While this is false, a wait has nothing to drain. */
+extern atomic_bool streams_have_work;
 
 /* `announce` hears of each stream once, when it is first seen. */
 void streams_start(void (*announce)(const struct stream *stream));
@@ -49,11 +53,11 @@ bool streams_writer_pending(void);
 bool streams_other_kernels_pending(const struct stream *own);
 
 /*
- * Returns true if nothing is being captured and no kernel is unfinished on the stream's device
- * (those that `own` waits for count only if asked). Other threads' launches and captures then wait
- * for streams_release_launches, so that a device-to-device copy queued now is sure of an SM.
+ * Returns true if nothing is being captured and no kernel is unfinished on the stream's device.
+ * Other threads' launches and captures then wait for streams_release_launches, so that a
+ * device-to-device copy queued now is sure of an SM.
  */
-bool streams_hold_launches(const struct stream *own, bool own_kernels_too);
+bool streams_hold_launches(const struct stream *own);
 void streams_release_launches(const struct stream *own);
 
 /* From now on, work with these effects may be queued without a hook seeing it. */

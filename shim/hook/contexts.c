@@ -10,13 +10,14 @@ ENTRY_POINT(CUresult, cuInit, (unsigned Flags), false);
 
 CUresult cuInit(unsigned Flags)
 {
-    struct call call = {.entry = &entry_cuInit, .is_passive = true};
+    const struct meaning meaning = {.entry = &entry_cuInit, .is_passive = true};
+    struct call call;
 
-    for (call_begin(&call); call_goes_to_driver(&call);)
+    for (call_begin(&call, &meaning); call_goes_to_driver(&call);)
         call.result = ((__typeof__(cuInit) *)call.target)(Flags);
     if (call.result == CUDA_SUCCESS && call.is_outermost)
         lifecycle_start();
-    return call_end(&call);
+    return call_end(&call, &meaning);
 }
 
 static void before_end(struct call *call)
@@ -29,7 +30,7 @@ static void before_end(struct call *call)
 
 static void after_end(struct call *call, CUresult result)
 {
-    CUcontext destroyed = result == CUDA_SUCCESS ? call->subject : NULL;
+    CUcontext destroyed = result == CUDA_SUCCESS ? call->meaning.subject : NULL;
 
     streams_teardown_end(destroyed);
     if (destroyed) {
@@ -52,18 +53,18 @@ static void before_primary_end(struct call *call)
     CUcontext primary;
 
     /* Retaining is the only way to learn the handle, and it would start an inactive context. */
-    if (primary_is_active(call->device) &&
-        driver.cuDevicePrimaryCtxRetain(&primary, call->device) == CUDA_SUCCESS) {
-        call->subject = primary;
-        driver.cuDevicePrimaryCtxRelease_v2(call->device);
+    if (primary_is_active(call->meaning.device) &&
+        driver.cuDevicePrimaryCtxRetain(&primary, call->meaning.device) == CUDA_SUCCESS) {
+        call->meaning.subject = primary;
+        driver.cuDevicePrimaryCtxRelease_v2(call->meaning.device);
     }
     before_end(call);
 }
 
 static void after_primary_release(struct call *call, CUresult result)
 {
-    if (primary_is_active(call->device))
-        call->subject = NULL;
+    if (primary_is_active(call->meaning.device))
+        call->meaning.subject = NULL;
     after_end(call, result);
 }
 

@@ -49,13 +49,10 @@ void *entry_point_real(struct entry_point *entry)
     return entry->real;
 }
 
-void *entry_point_next(struct entry_point *entry)
+void *entry_point_find_next(struct entry_point *entry)
 {
-    void *next = entry->next;
+    void *next = loader_find(RTLD_NEXT, entry->name);
 
-    if (next)
-        return next;
-    next = loader_find(RTLD_NEXT, entry->name);
     /* Kept only once the driver is there: until then the definition may be anyone's, and go. */
     if (!entry_point_real(entry))
         return next;

@@ -34,6 +34,13 @@ struct entry_point *entry_point_at(const void *address);
 void *entry_point_real(struct entry_point *entry);
 
 /* Where a hook forwards to: a later interposer if there is one, otherwise the driver. */
-void *entry_point_next(struct entry_point *entry);
+void *entry_point_find_next(struct entry_point *entry);
+
+static inline void *entry_point_next(struct entry_point *entry)
+{
+    void *next = entry->next;
+
+    return next ? next : entry_point_find_next(entry);
+}
 
 #endif

@@ -14,7 +14,7 @@
 
 static void count_landing_as_free(struct call *call, CUresult result)
 {
-    size_t *free_bytes = call->subject;
+    size_t *free_bytes = call->meaning.subject;
     CUdevice device;
 
     if (result == CUDA_SUCCESS && free_bytes && driver.cuCtxGetDevice(&device) == CUDA_SUCCESS)
@@ -24,7 +24,7 @@ static void count_landing_as_free(struct call *call, CUresult result)
 /* A module's variable may be managed, and a pool may be the host's. */
 static void note_what_the_host_can_see(struct call *call, CUresult result)
 {
-    const CUdeviceptr *address = call->subject;
+    const CUdeviceptr *address = call->meaning.subject;
 
     if (settings.mode == MODE_AHEAD && result == CUDA_SUCCESS && address && *address &&
         pointer_classify(*address, 1).kind != MEMORY_DEVICE)
@@ -36,19 +36,19 @@ static void note_what_the_host_can_see(struct call *call, CUresult result)
 /* The driver pins pages in a way that cannot wait for a guard. */
 static void before_registering(struct call *call)
 {
-    ahead_release_pages((uintptr_t)call->subject, call->subject_bytes);
+    ahead_release_pages((uintptr_t)call->meaning.subject, call->meaning.subject_bytes);
 }
 
 static void registered(struct call *call, CUresult result)
 {
     if (result == CUDA_SUCCESS)
-        pointer_note_registered((uintptr_t)call->subject, call->subject_bytes);
+        pointer_note_registered((uintptr_t)call->meaning.subject, call->meaning.subject_bytes);
 }
 
 static void unregistered(struct call *call, CUresult result)
 {
     if (result == CUDA_SUCCESS)
-        pointer_note_unregistered((uintptr_t)call->subject);
+        pointer_note_unregistered((uintptr_t)call->meaning.subject);
 }
 
 #define HOST_REGISTER(name)                                                                        \

@@ -4,7 +4,7 @@
 
 static void context_synchronized(struct call *call, CUresult result)
 {
-    CUcontext context = call->subject;
+    CUcontext context = call->meaning.subject;
 
     if (result == CUDA_SUCCESS && (context || driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS))
         streams_context_drained(context, call->mark);
@@ -26,7 +26,7 @@ static void capture_changed(struct call *call, CUresult result)
 
 static void stream_ends(struct call *call)
 {
-    streams_forget(call->subject);
+    streams_forget(call->meaning.subject);
 }
 
 /* Another process records such an event, and may write our memory first. */

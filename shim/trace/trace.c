@@ -11,7 +11,6 @@
 #include "shim/cuda/driver.h"
 #include "shim/trace/cupti.h"
 #include "shim/trace/file.h"
-#include "shim/trace/inbox.h"
 #include "shim/trace/unwind.h"
 #include "shim/trace/writer.h"
 
@@ -70,7 +69,7 @@ void trace_stream(const struct stream *stream)
 
 void trace_call_begin(struct call_record *call)
 {
-    if (inbox_state != INBOX_RECORDING)
+    if (!trace_is_recording())
         return;
     call->id = ++last_call_id;
     call->thread = thread_id();

@@ -7,6 +7,7 @@
 #define SHIM_TRACE_TRACE_H
 
 #include "shim/cuda/stream_facts.h"
+#include "shim/trace/inbox.h"
 #include "shim/trace/records.h"
 
 /* Creates the trace and starts the writer, unless the settings ask for no trace. */
@@ -22,6 +23,11 @@ void trace_abandon(void);
 void trace_flush_activity(void);
 
 void trace_stream(const struct stream *stream);
+
+static inline bool trace_is_recording(void)
+{
+    return inbox_state == INBOX_RECORDING;
+}
 
 /* Gives the call its id and start time; the id stays 0 while nothing is being recorded. */
 void trace_call_begin(struct call_record *call);

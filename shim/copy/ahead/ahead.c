@@ -99,8 +99,6 @@ static void settle(bool whole)
 
 void ahead_before_call(const struct stream *ordered_in, bool is_launch)
 {
-    if (!is_on())
-        return;
     count_thread();
     const struct stream *owing = debtor;
 

@@ -1,7 +1,8 @@
 /*
  * Run-ahead: copies that return without the wait that the program asked for. A dropped wait is
  * owed by one stream. More work may be queued there, since it stays in order; any other call that
- * could tell makes up for the wait first. Any thread may call these, in any mode.
+ * could tell makes up for the wait first. Any thread may call these, in any mode unless
+ * it says otherwise.
  */
 #ifndef SHIM_COPY_AHEAD_AHEAD_H
 #define SHIM_COPY_AHEAD_AHEAD_H
@@ -9,8 +10,8 @@
 #include "shim/copy/context.h"
 
 /*
- * Before any call that can see or disturb queued work. `ordered_in` is the stream if all that the
- * call does is queue work there, and otherwise NULL.
+ * Only in run-ahead mode: before any call that can see or disturb queued work. `ordered_in` is the
+ * stream if all that the call does is queue work there, and otherwise NULL.
  */
 void ahead_before_call(const struct stream *ordered_in, bool is_launch);
 

@@ -19,13 +19,6 @@ static CUdeviceptr flow_on_device;
 static unsigned next_chunk;
 static atomic_bool is_broken;
 
-static bool has_failed(CUstream stream)
-{
-    CUresult result = driver.cuStreamQuery(stream);
-
-    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
-}
-
 __attribute__((noreturn)) static void *watch(void *unused)
 {
     (void)unused;
@@ -37,12 +30,7 @@ __attribute__((noreturn)) static void *watch(void *unused)
         pthread_mutex_lock(&watching);
         if (filler_finished() < ticket) {
             driver_relax_capture();
-            /* An error that comes twice is the context's. */
-            unsigned failures = 0;
-
-            while (failures < 2 && has_failed(lane->stream.handle))
-                failures++;
-            if (failures == 2) {
+            if (driver_stream_is_broken(lane->stream.handle)) {
                 is_broken = true;
                 filler_give_up(filler_submitted());
             }

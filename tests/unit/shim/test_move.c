@@ -1,5 +1,6 @@
 /* Every routine that this CPU can run moves exactly its bytes, at any alignment. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "shim/copy/move.h"
 #include "tests/unit/unit.h"
@@ -32,13 +33,34 @@ START_TEST(each_routine_is_exact)
     check_routine(move_cached);
     for (const mover *routine = move_streaming_routines(); *routine; routine++)
         check_routine(*routine);
-    check_routine(move_demoting_target); /* a CPU that cannot demote ignores the hint */
-    if (move_can_demote())
-        check_routine(move_demoting_source);
+    /* A CPU that cannot demote ignores the hint. */
+    check_routine(move_demoting_target);
+    check_routine(move_demoting_source);
+}
+END_TEST
+
+START_TEST(what_is_owed_is_bounded_and_outlives_its_ring)
+{
+    static char from[64 * 4096];
+    char *ring =
+        mmap(NULL, sizeof from, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned spans = 0;
+
+    for (size_t at = 0; at < sizeof from; at += 4096)
+        move_demoting_source(from + at, ring + at, 4096);
+    ck_assert_int_eq(munmap(ring, sizeof from), 0);
+    while (spans < 64 && move_demote_owed())
+        spans++;
+#if defined(__x86_64__)
+    ck_assert_uint_eq(spans, 8);
+#else
+    ck_assert_uint_eq(spans, 0);
+#endif
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, each_routine_is_exact);
+    tcase_add_test(tests, what_is_owed_is_bounded_and_outlives_its_ring);
 }
