@@ -5,10 +5,11 @@
 CUDA_ARCH ?= -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75
 NVCCFLAGS ?= -O2 -g
 
-SAMPLE_HEADERS  := $(wildcard samples/common/*.cuh)
+SAMPLE_HEADERS  := $(wildcard samples/*/*.cuh)
 SAMPLE_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/*.cu))
 SAMPLE_VARIANTS := $(BUILD)/samples/serial_loop-shared $(BUILD)/samples/serial_loop-per-thread
-BENCH_PROGRAMS  := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/bench/*.cu))
+BENCH_PROGRAMS  := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/bench/*.cu)) \
+                   $(BUILD)/samples/bench/cupti_alone.so
 
 # nvcc's temporary files go to the build folder too.
 COMPILE_CUDA = TMPDIR=$(@D) $(NVCC) -std=c++17 $(CUDA_ARCH) $(NVCCFLAGS) \
@@ -25,6 +26,12 @@ $(BUILD)/samples/%-shared: samples/%.cu $(SAMPLE_HEADERS)
 $(BUILD)/samples/%-per-thread: samples/%.cu $(SAMPLE_HEADERS)
 	$(call say,NVCC)
 	$(Q)$(COMPILE_CUDA) --default-stream per-thread
+
+$(BUILD)/obj/samples/%.o: FOLDER_FLAGS = $(CUDA_INCLUDE)
+
+$(BUILD)/samples/bench/cupti_alone.so: $(BUILD)/obj/samples/bench/cupti_alone.o $(BUILD)/obj/schema.a
+	$(call say,LINK)
+	$(Q)$(LINK) -shared $^ -ldl -o $@
 
 with_nvcc = $(if $(NVCC),$(1))
 

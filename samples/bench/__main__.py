@@ -95,7 +95,7 @@ def run_section(name: str, build: Path, results: Results, tunings: dict[str, Env
 def main() -> int:
     args = read_arguments()
     build = args.build.resolve()
-    for needed in ("lib/libslipstream.so", "samples/bench/worker"):
+    for needed in ("lib/libslipstream.so", "samples/bench/worker", "samples/bench/cupti_alone.so"):
         if not (build / needed).exists():
             print(f"{build / needed} is missing: `make gpu-programs` builds it where there is nvcc",
                   file=sys.stderr)

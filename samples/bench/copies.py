@@ -2,17 +2,21 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .figures import Row, Samples, Target, at_least, at_most, paired_ratio, size_name
-from .subjects import KIB, MIB, Bench, Subject, ask_all, running, take_turns
+from .subjects import (KIB, MIB, Bench, Subject, ask_all, running, take_turns,
+                       with_and_without_hooks)
 
 DIRECTIONS = ("upload", "download")
 LARGE_SIZES = [MIB, 4 * MIB, 16 * MIB, 64 * MIB, 256 * MIB]
 SMALL_SIZES = [4, KIB, 16 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, 512 * KIB, 2 * MIB]
 CONFINED_SIZES = [4, 64 * KIB, 256 * KIB, 512 * KIB, *LARGE_SIZES]
+LEAST_REWRITTEN = 512 * KIB
+CREW_SLEEPS_AFTER_S = 0.001
 SHARE_OF_PINNED = {"upload": [0.55, 0.68, 0.78, 0.85, 0.92],
                    "download": [0.50, 0.60, 0.75, 0.92, 0.95]}
 
@@ -29,9 +33,11 @@ class Batch:
     def times_ms(self, subject: Subject, memory: str | None = None) -> list[float]:
         """The mean and the longest copy. The worker checks every byte afterwards."""
         subject.ask(f"prepare {self.direction} {memory or self.memory} {self.call} "
-                    f"{self.size} {self.count}")
+                    f"{self.size} {self.count} {subject.route}")
         times = subject.ask(f"run {self.pause_ms}")
         subject.ask("check")
+        if self.size >= LEAST_REWRITTEN:
+            time.sleep(CREW_SLEEPS_AFTER_S)
         return times
 
     def compare(self, subjects: Mapping[str, Subject], rounds: int, budget_s: float,
@@ -63,8 +69,9 @@ def warm_up(subjects: Mapping[str, Subject]) -> None:
         ask_all(subjects, f"prepare {direction} pageable sync {32 * MIB} 8", "run 0", "check")
 
 
-def never_slower(times: Samples, subject: str = "shim") -> Target:
-    return at_most(f"{subject}/bare time", paired_ratio(times[subject], times["bare"]), 1.05)
+def never_slower(times: Samples) -> Target:
+    base = "unhooked" if "unhooked" in times else "bare"
+    return at_most(f"shim/{base} time", paired_ratio(times["shim"], times[base]), 1.05)
 
 
 def link(bench: Bench) -> None:
@@ -74,7 +81,7 @@ def link(bench: Bench) -> None:
         for direction in DIRECTIONS:
             for size, share in zip(LARGE_SIZES, SHARE_OF_PINNED[direction]):
                 batch = batch_of(direction, size, 128 * MIB)
-                times = batch.compare(subjects, 11, 0.7, pinned=True)
+                times = batch.compare(subjects, 31, 1.5, pinned=True)
                 targets = [at_least("of pinned", paired_ratio(times["pinned"], times["shim"]),
                                     share)]
                 if size >= 64 * MIB:
@@ -88,29 +95,29 @@ def link(bench: Bench) -> None:
 
 def pauses(bench: Bench) -> None:
     """Copies 3 ms apart, so that each finds the copy threads asleep, and into untouched memory."""
-    with running(bench.workers(["bare", "bare again", "shim", *bench.tunings], 512)) as subjects:
+    with running(bench.workers(["bare", "shim", *bench.tunings], 512)) as subjects:
         warm_up(subjects)
+        routes = with_and_without_hooks(subjects)
         for direction in DIRECTIONS:
-            for size in [256 * KIB, 512 * KIB, *LARGE_SIZES[:-1]]:
-                batch = Batch(direction, size, 2, pause_ms=3)
-                times = batch.compare(subjects, 21, 0.5, pinned=True)
+            for size in [4, 256 * KIB, 512 * KIB, *LARGE_SIZES[:-1]]:
+                batch = Batch(direction, size, 1, pause_ms=3)
+                times = batch.compare(routes, 101, 1.8 if size <= MIB else 0.3)
                 bench.results.add(batch.row(times, [never_slower(times)]))
         batch = Batch("download", 512 * MIB, 1, memory="untouched")
-        times = batch.compare({name: subject for name, subject in subjects.items()
-                               if name != "bare again"}, 5, 1.5)
+        times = batch.compare(subjects, 5, 1.5)
         gain = at_least("speed-up", paired_ratio(times["bare"], times["shim"]), 10)
         bench.results.add(batch.row(times, [gain], "untouched memory, "))
 
 
 def small(bench: Bench) -> None:
-    """Small copies back to back. 'bare again' is a second bare process: it shows the noise."""
-    names = ["bare", "bare again", "shim", "traced", *bench.tunings]
-    with running(bench.workers(names, 256)) as subjects:
+    """Small copies back to back."""
+    with running(bench.workers(["bare", "shim", "traced", *bench.tunings], 256)) as subjects:
         warm_up(subjects)
+        routes = with_and_without_hooks(subjects)
         for direction, call in (("upload", "sync"), ("download", "sync"), ("upload", "async")):
             for size in SMALL_SIZES:
                 batch = batch_of(direction, size, 8 * MIB, most=100, call=call)
-                times = batch.compare(subjects, 25, 0.15)
+                times = batch.compare(routes, 61, 0.3)
                 prefix = "asynchronous " if call == "async" else ""
                 bench.results.add(batch.row(times, [never_slower(times)], prefix))
 
@@ -130,10 +137,12 @@ def separate_cores() -> list[int]:
 def confined(bench: Bench, cpus: Sequence[int]) -> None:
     with running(bench.workers(["bare", "shim", *bench.tunings], 256, cpus=cpus)) as subjects:
         warm_up(subjects)
+        routes = {"unhooked": subjects["shim"].via("unhooked"),
+                  **{name: subject.via("driver") for name, subject in subjects.items()}}
         for direction in DIRECTIONS:
             for size in CONFINED_SIZES:
                 batch = batch_of(direction, size, 8 * MIB, most=100)
-                times = batch.compare(subjects, 21, 0.08)
+                times = batch.compare(routes, 31, 0.2)
                 targets = [never_slower(times)]
                 if len(cpus) == 4 and size == 256 * MIB:
                     targets.append(at_least("speed-up", paired_ratio(times["bare"], times["shim"]),

@@ -1,13 +1,16 @@
 """Sections on what the shim costs: set-up, launches, memory and idle CPU."""
 from __future__ import annotations
 
+import os
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 
 from .copies import Batch, warm_up
 from .figures import Row, Samples, at_most, paired_ratio
-from .subjects import KIB, MIB, Bench, ask_all, running, take_turns
+from .subjects import (KIB, MIB, Bench, Subject, ask_all, running, take_turns,
+                       with_and_without_hooks)
 
 IDLE_S = 0.5
 
@@ -39,14 +42,25 @@ def setup(bench: Bench) -> None:
 
 def launches(bench: Bench) -> None:
     """Empty kernels launched back to back, after the shim has set itself up."""
-    with running(bench.workers(["bare", "bare again", "shim", "traced"], 256)) as subjects:
+    def measure(callers: Mapping[str, Subject], count: int) -> Samples:
+        def launch_us(name: str) -> float:
+            return callers[name].ask(f"launches {count} {callers[name].route}")[0] * 1e3
+
+        return take_turns(list(callers), launch_us, 501, 2)
+
+    with running(bench.workers(["bare", "shim", "CUPTI alone", "traced"], 256)) as subjects:
         warm_up(subjects)
         ask_all(subjects, "launches 100")
-        times = take_turns(list(subjects),
-                           lambda name: subjects[name].ask("launches 2000")[0] * 1e3, 41, 1.5)
-    bench.results.add(Row("empty launch", "µs", times, [
-        at_most("shim/bare", paired_ratio(times["shim"], times["bare"]), 1.03),
-        at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.45)]))
+        # The cores of a virtual machine are not equally fast, so all launch from the same one.
+        core = max(os.sched_getaffinity(0))
+        for subject in subjects.values():
+            os.sched_setaffinity(subject.workers[0].pid, [core])
+        times = measure(with_and_without_hooks({"shim": subjects["shim"]}), 250)
+        bench.results.add(Row("by the driver API", "µs", times, [
+            at_most("shim/unhooked", paired_ratio(times["shim"], times["unhooked"]), 1.03)]))
+        times = measure(subjects, 2000)
+        bench.results.add(Row("by the runtime", "µs", times, [
+            at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.45)]))
 
 
 def footprint(bench: Bench) -> None:

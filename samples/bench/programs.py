@@ -47,6 +47,23 @@ def landing(bench: Bench) -> None:
                           [at_least("share", share, 60)]))
 
 
+def busy_together(bench: Bench, loop: list[object]) -> Row:
+    """What the report says of the loop's timed part under run-ahead."""
+    trace = bench.scratch / "ahead.db"
+    bench.run("bin/slipstream", "run", "--quiet", "--mode=ahead", "-o", trace, "--",
+              bench.build / "samples/serial_loop", *loop, "--iterations=40")
+    report = bench.run("bin/slipstream", "report", "--format=json", "--nvtx=timed", trace)
+    device = json.loads(report)["devices"][0]
+    busy_ns = {engine["lane"]: engine["busy_ns"] for engine in device["engines"]}
+    # A lower bound: it supposes that all copying outside kernels was in both directions.
+    together_ns = device["both_directions_ns"] - device["copy_only_ns"]
+    parts_ns = {"kernels": device["kernel_busy_ns"], "h2d": busy_ns["h2d"], "d2h": busy_ns["d2h"],
+                "all three": max(0, together_ns)}
+    shares = {name: [100 * ns / device["span_ns"]] for name, ns in parts_ns.items()}
+    return Row("busy in the report", "% of the span", shares,
+               [at_least("all three", shares["all three"][0], 1)])
+
+
 def ahead(bench: Bench) -> None:
     """`serial_loop --unaligned` with 64 MiB each way and a kernel as long as two pinned copies,
     and `acquisition`."""
@@ -54,6 +71,7 @@ def ahead(bench: Bench) -> None:
     times = serial_loop(bench, ["bare", "shim", "ahead", "pinned", "pipelined"], *loop)
     bench.results.add(Row("iteration", "ms", times, [
         at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.15)]))
+    bench.results.add(busy_together(bench, loop))
     times = serial_loop(bench, ["shim", "ahead"], *loop, "--read=each")
     bench.results.add(Row("iteration, each result read at once", "ms", times,
                           [at_most("ahead/shim", ratio(times, "ahead", "shim"), 1.05)]))
@@ -89,10 +107,11 @@ def frameworks(bench: Bench) -> None:
     command = [sys.executable, "-B", str(Path(__file__).with_name("python_worker.py")),
                str(bench.scratch)]
     with running({name: Subject(command, bench.environment(name))
-                  for name in ("bare", "shim", "traced")}) as subjects:
-        def measure(workload: str, rounds: int, budget_s: float) -> Samples:
-            ask_all(subjects, f"prepare {workload}")
-            return take_turns(list(subjects), lambda name: subjects[name].ask("run")[0], rounds,
+                  for name in ("bare", "shim", "traced", "CUPTI alone")}) as subjects:
+        def measure(workload: str, rounds: int, budget_s: float, *more: str) -> Samples:
+            chosen = {name: subjects[name] for name in ("bare", "shim", "traced", *more)}
+            ask_all(chosen, f"prepare {workload}")
+            return take_turns(list(chosen), lambda name: chosen[name].ask("run")[0], rounds,
                               budget_s)
 
         def compare(case: str, workload: str, rounds: int, budget_s: float) -> None:
@@ -103,7 +122,7 @@ def frameworks(bench: Bench) -> None:
             times = measure(f"tensor_{method}", 7, 1)
             bench.results.add(Row(f"`.{method}()` of 256 MiB", "ms", times, [
                 at_least("speed-up, traced", paired_ratio(times["bare"], times["traced"]), 4)]))
-        times = measure("training_step", 15, 2)
+        times = measure("training_step", 21, 5, "CUPTI alone")
         bench.results.add(Row("ResNet-50 step, batch already on the GPU", "ms", times, [
             at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.03)]))
         compare("ResNet-50 step, batches not pinned", "unpinned_training", 5, 2)

@@ -1,7 +1,9 @@
 """The processes that are measured, and how they take turns."""
 from __future__ import annotations
 
+import copy
 import os
+import random
 import re
 import select
 import subprocess
@@ -34,6 +36,13 @@ class Subject:
                                          stdin=subprocess.PIPE, stdout=subprocess.PIPE)
                         for _ in range(processes)]
         self.command = ""
+        self.route = "runtime"
+
+    def via(self, route: str) -> Subject:
+        """The same processes, calling the driver in another way; see routes.cuh."""
+        other = copy.copy(self)
+        other.route = route
+        return other
 
     def send(self, command: str) -> None:
         self.command = command
@@ -99,17 +108,23 @@ def ask_all(subjects: Mapping[str, Subject], *commands: str) -> None:
             subject.receive()
 
 
+def with_and_without_hooks(subjects: Mapping[str, Subject]) -> dict[str, Subject]:
+    """All by the driver API, and the shim's process past its hooks too: twice, to show noise."""
+    unhooked = subjects["shim"].via("unhooked")
+    return {"unhooked": unhooked, "unhooked again": unhooked,
+            **{name: subject.via("driver") for name, subject in subjects.items()}}
+
+
 def take_turns(names: Sequence[str], measure: Callable[[str], float], rounds: int,
                budget_s: float) -> Samples:
-    """Measures each subject once a round, each round starting with the next one. After three
-    rounds it also stops when the budget is spent."""
+    """Measures each subject once a round, in an order that changes, since each leaves its mark on
+    the caches. After three rounds it also stops when the budget is spent."""
     samples: Samples = {name: [] for name in names}
     deadline = time.monotonic() + budget_s
     for done in range(rounds):
         if done >= 3 and time.monotonic() > deadline:
             break
-        for i in range(len(names)):
-            name = names[(done + i) % len(names)]
+        for name in random.sample(names, len(names)):
             samples[name].append(measure(name))
     return samples
 
@@ -134,7 +149,10 @@ class Bench:
     def environment(self, subject: str, trace: Path | None = None) -> Environment:
         """'traced' is LD_PRELOAD and nothing else; 'shim' and the modes write no trace unasked."""
         env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-        if subject in ("bare", "bare again"):
+        if subject == "bare":
+            return env
+        if subject == "CUPTI alone":
+            env["CUDA_INJECTION64_PATH"] = str(self.build / "samples/bench/cupti_alone.so")
             return env
         if subject == "traced":
             trace = trace or self.scratch / "trace-%p.db"

@@ -12,6 +12,7 @@
 
 #include "../common/kernels.cuh"
 #include "../common/options.cuh"
+#include "routes.cuh"
 
 using Answer = std::vector<double>;
 using Arguments = std::istringstream;
@@ -28,8 +29,13 @@ template <typename Value> static Value next(Arguments &arguments)
     exit(2);
 }
 
-__global__ static void empty()
+// A command may end with the name of a route.
+static const Route &last_route(Arguments &arguments)
 {
+    std::string name;
+
+    arguments >> name;
+    return Route::named(name);
 }
 
 __global__ static void write_pattern(Word *pool, size_t origin, size_t words, Word seed)
@@ -97,12 +103,12 @@ class Pools
 class Batch
 {
   public:
-    // upload|download  pageable|pinned|untouched  sync|async  BYTES  COUNT
+    // upload|download  pageable|pinned|untouched  sync|async  BYTES  COUNT  [ROUTE]
     Batch(Pools &pools, Arguments &arguments)
         : pools(pools), is_upload(next<std::string>(arguments) == "upload"),
           memory(next<std::string>(arguments)), is_async(next<std::string>(arguments) == "async"),
           words(next<size_t>(arguments) / sizeof(Word)), count(next<size_t>(arguments)),
-          origin(pools.take(words * count))
+          origin(pools.take(words * count)), route(last_route(arguments))
     {
         host = memory == "untouched" ? map_untouched() : pools.host(memory, is_upload) + origin;
         write_pattern<<<1024, BLOCK_THREADS>>>(pools.device.data, origin, words * count,
@@ -123,7 +129,7 @@ class Batch
 
             copy(i);
             if (pause_ms > 0 || i == count - 1)
-                CHECK(cudaStreamSynchronize(0));
+                route.synchronize();
 
             double copy_ms = now_ms() - start_ms;
 
@@ -161,12 +167,8 @@ class Batch
     {
         Word *on_host = host + i * words, *on_device = pools.device.data + origin + i * words;
         Word *to = is_upload ? on_device : on_host, *from = is_upload ? on_host : on_device;
-        cudaMemcpyKind kind = is_upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
 
-        if (is_async)
-            CHECK(cudaMemcpyAsync(to, from, words * sizeof(Word), kind));
-        else
-            CHECK(cudaMemcpy(to, from, words * sizeof(Word), kind));
+        route.copy(to, from, words * sizeof(Word), is_upload, is_async);
     }
 
     Pools &pools;
@@ -174,6 +176,7 @@ class Batch
     const std::string memory;
     const bool is_async;
     const size_t words, count, origin;
+    const Route &route;
     Word *host;
 };
 
@@ -194,10 +197,13 @@ template <typename Step> static Answer time_steps(Pools &pools, int count, Step 
     return {step_ms};
 }
 
-// launches COUNT
+// launches COUNT [ROUTE]
 static Answer launches(Pools &pools, Arguments &arguments)
 {
-    return time_steps(pools, next<int>(arguments), [](int) { empty<<<1, 1>>>(); });
+    int count = next<int>(arguments);
+    const Route &route = last_route(arguments);
+
+    return time_steps(pools, count, [&](int) { route.launch_empty(); });
 }
 
 // loop MEMORY BYTES COUNT KERNEL_MS upload|both: blocking copies round a kernel.

@@ -1,7 +1,7 @@
 """The samples on a real GPU: each checks its own bytes, and its trace shows what the shim did."""
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.harness import BUILD, GpuCase, environment, query
+from tests.support.harness import BUILD, ROOT, GpuCase, environment, query
 
 SAMPLES = BUILD / "samples"
 MIB = 1 << 20
@@ -123,6 +123,25 @@ class Overlap(SampleCase):
         self.assertEqual(off["copy_bytes"], exact["copy_bytes"])
         self.assertEqual(off["overlap_ns"], 0)
         self.assertGreater(exact["overlap_ns"], exact["copy_busy_ns"] / 2)
+
+    def test_run_ahead_has_both_directions_run_under_kernels(self):
+        loop = [*SHORT_LOOP, "--unaligned", "--kernel-ms", "20"]
+        trace = self.sample("serial_loop", *loop, mode="ahead",
+                            NVTX_INJECTION64_PATH=BUILD / "lib/libslipstream.so")
+        device = self.report("--nvtx", "timed", trace)["devices"][0]
+        busy_ns = {engine["lane"]: engine["busy_ns"] for engine in device["engines"]}
+        self.assertEqual(device["kernels"], 6)
+        self.assertGreater(min(busy_ns["h2d"], busy_ns["d2h"]), device["copy_only_ns"], device)
+
+    def test_the_demo_prints_both_times_and_the_report(self):
+        build = self.dir / "build"
+        build.mkdir()
+        for folder in "bin", "lib", "samples":
+            (build / folder).symlink_to(BUILD / folder)
+        output = self.execute(ROOT / "samples/demo", build).stdout
+        self.assertEqual(output.count("result: ok"), 2)
+        self.assertIn("kernel share", output)
+        self.assertRegex(output, r"Bare: [1-9][\d.]+ ms. Under the shim: [1-9][\d.]+ ms")
 
     def test_phases_are_recorded(self):
         trace = self.sample("serial_loop", *SHORT_LOOP,
