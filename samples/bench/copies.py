@@ -142,7 +142,7 @@ def confined(bench: Bench, cpus: Sequence[int]) -> None:
         for direction in DIRECTIONS:
             for size in CONFINED_SIZES:
                 batch = batch_of(direction, size, 8 * MIB, most=100)
-                times = batch.compare(routes, 31, 0.2)
+                times = batch.compare(routes, 31, 1.5 if len(cpus) == 1 else 0.2)
                 targets = [never_slower(times)]
                 if len(cpus) == 4 and size == 256 * MIB:
                     targets.append(at_least("speed-up", paired_ratio(times["bare"], times["shim"]),

@@ -1,7 +1,6 @@
 """Sections on what the shim costs: set-up, launches, memory and idle CPU."""
 from __future__ import annotations
 
-import os
 import statistics
 import time
 from collections import defaultdict
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 
 from .copies import Batch, warm_up
 from .figures import Row, Samples, at_most, paired_ratio
-from .subjects import (KIB, MIB, Bench, Subject, ask_all, running, take_turns,
+from .subjects import (KIB, MIB, Bench, Subject, ask_all, on_one_core, running, take_turns,
                        with_and_without_hooks)
 
 IDLE_S = 0.5
@@ -46,15 +45,12 @@ def launches(bench: Bench) -> None:
         def launch_us(name: str) -> float:
             return callers[name].ask(f"launches {count} {callers[name].route}")[0] * 1e3
 
-        return take_turns(list(callers), launch_us, 501, 2)
+        with on_one_core(callers):
+            return take_turns(list(callers), launch_us, 1001, 3)
 
     with running(bench.workers(["bare", "shim", "CUPTI alone", "traced"], 256)) as subjects:
         warm_up(subjects)
         ask_all(subjects, "launches 100")
-        # The cores of a virtual machine are not equally fast, so all launch from the same one.
-        core = max(os.sched_getaffinity(0))
-        for subject in subjects.values():
-            os.sched_setaffinity(subject.workers[0].pid, [core])
         times = measure(with_and_without_hooks({"shim": subjects["shim"]}), 250)
         bench.results.add(Row("by the driver API", "µs", times, [
             at_most("shim/unhooked", paired_ratio(times["shim"], times["unhooked"]), 1.03)]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .copies import never_slower, warm_up
 from .figures import Row, Samples, at_least, at_most, paired_ratio
-from .subjects import KIB, MIB, Bench, Subject, ask_all, printed, running, take_turns
+from .subjects import KIB, MIB, Bench, Subject, ask_all, on_one_core, printed, running, take_turns
 
 
 def ratio(samples: Samples, top: str, bottom: str) -> float:
@@ -108,11 +108,13 @@ def frameworks(bench: Bench) -> None:
                str(bench.scratch)]
     with running({name: Subject(command, bench.environment(name))
                   for name in ("bare", "shim", "traced", "CUPTI alone")}) as subjects:
-        def measure(workload: str, rounds: int, budget_s: float, *more: str) -> Samples:
-            chosen = {name: subjects[name] for name in ("bare", "shim", "traced", *more)}
+        def run(name: str) -> float:
+            return subjects[name].ask("run")[0]
+
+        def measure(workload: str, rounds: int, budget_s: float) -> Samples:
+            chosen = {name: subjects[name] for name in ("bare", "shim", "traced")}
             ask_all(chosen, f"prepare {workload}")
-            return take_turns(list(chosen), lambda name: chosen[name].ask("run")[0], rounds,
-                              budget_s)
+            return take_turns(list(chosen), run, rounds, budget_s)
 
         def compare(case: str, workload: str, rounds: int, budget_s: float) -> None:
             times = measure(workload, rounds, budget_s)
@@ -122,7 +124,9 @@ def frameworks(bench: Bench) -> None:
             times = measure(f"tensor_{method}", 7, 1)
             bench.results.add(Row(f"`.{method}()` of 256 MiB", "ms", times, [
                 at_least("speed-up, traced", paired_ratio(times["bare"], times["traced"]), 4)]))
-        times = measure("training_step", 21, 5, "CUPTI alone")
+        ask_all(subjects, "prepare training_step")
+        with on_one_core(subjects):
+            times = take_turns(list(subjects), run, 21, 10)
         bench.results.add(Row("ResNet-50 step, batch already on the GPU", "ms", times, [
             at_most("traced/bare", paired_ratio(times["traced"], times["bare"]), 1.03)]))
         compare("ResNet-50 step, batches not pinned", "unpinned_training", 5, 2)

@@ -111,7 +111,7 @@ def training(batches: list[Any], references: list[Any]) -> Run:
 
 
 def training_step() -> Run:
-    batches = [torch.rand(BATCH_SHAPE, device="cuda") for _ in range(2)]
+    batches = [torch.rand(BATCH_SHAPE, device="cuda") for _ in range(4)]
     return training(batches, batches)
 
 

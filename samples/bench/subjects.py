@@ -99,6 +99,21 @@ def running(subjects: dict[str, Subject]) -> Iterator[dict[str, Subject]]:
             subject.reap()
 
 
+@contextmanager
+def on_one_core(subjects: Mapping[str, Subject]) -> Iterator[None]:
+    """The cores of a virtual machine are not equally fast, so the threads that launch kernels share
+    one: each subject's main thread, and PyTorch's for the backward pass."""
+    cores = os.sched_getaffinity(0)
+    threads = [int(task.name) for subject in subjects.values() for worker in subject.workers
+               for task in Path(f"/proc/{worker.pid}/task").iterdir()
+               if int(task.name) == worker.pid or "autograd" in (task / "comm").read_text()]
+    for thread in threads:
+        os.sched_setaffinity(thread, [max(cores)])
+    yield
+    for thread in threads:
+        os.sched_setaffinity(thread, cores)
+
+
 def ask_all(subjects: Mapping[str, Subject], *commands: str) -> None:
     """For what is not timed: all subjects do it at once."""
     for command in commands:

@@ -191,22 +191,21 @@ void streams_abandon(void)
         pthread_setspecific(thread_exit, NULL);
 }
 
-static struct key make_key(CUstream handle)
+static void make_key(CUstream handle, struct key *key)
 {
     static atomic_ulong threads;
-    struct key key = {.handle = handle};
 
+    *key = (struct key){.handle = handle};
     if (stream_is_default(handle))
-        driver.cuCtxGetCurrent(&key.context);
+        driver.cuCtxGetCurrent(&key->context);
     if (handle == CU_STREAM_PER_THREAD) {
         if (!this_thread) {
             this_thread = ++threads;
             if (has_thread_exit)
                 pthread_setspecific(thread_exit, (void *)this_thread);
         }
-        key.thread = this_thread;
+        key->thread = this_thread;
     }
-    return key;
 }
 
 /* Drops the lock if it must ask the driver. */
@@ -229,7 +228,7 @@ __attribute__((noinline)) static struct entry *find_or_discover(const struct key
 
 static void wait_for_commits(const struct stream *stream)
 {
-    uint64_t deadline_ns = *holds_on(stream) ? clock_now_ns() + HOLD_LIMIT_NS : 0;
+    uint64_t deadline_ns = clock_now_ns() + HOLD_LIMIT_NS;
 
     while (*holds_on(stream) && cond_wait_until(&changed, &lock, deadline_ns))
         continue;
@@ -237,8 +236,9 @@ static void wait_for_commits(const struct stream *stream)
 
 struct stream *streams_enter(CUstream handle, unsigned effects)
 {
-    struct key key = make_key(handle);
+    struct key key;
 
+    make_key(handle, &key);
     pthread_mutex_lock(&lock);
     if (!last_entered || memcmp(&last_entered->key, &key, sizeof key) != 0)
         last_entered = find_or_discover(&key);
@@ -251,7 +251,8 @@ struct stream *streams_enter(CUstream handle, unsigned effects)
             entry->queueing[i] += effects >> i & 1;
         if (!entry->prev)
             update_busy(entry);
-        wait_for_commits(&entry->stream);
+        if (*holds_on(&entry->stream))
+            wait_for_commits(&entry->stream);
     }
     pthread_mutex_unlock(&lock);
     return entry ? &entry->stream : NULL;
