@@ -3,7 +3,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import exactness
-from tests.support.exactness import AHEAD, REWRITE_ALL, SCENARIOS, TIGHT
+from tests.support.exactness import AHEAD, REWRITE_ALL, SCENARIOS, TIGHT, UNTRACED
 from tests.support.harness import Case, environment, query
 
 # The simulated device's memory is the host's, and this one would take 8 GiB of it.
@@ -20,7 +20,8 @@ class Scenarios(Case):
             runs = {"bare": start(False, 0, SCENARIO_SLOW_MS=5),
                     "exact": start(True, 0),
                     "tight": start(True, 1, SCENARIO_SLOW_MS=10, **TIGHT),
-                    "ahead": start(True, 2, **AHEAD)}
+                    "ahead": start(True, 2, **AHEAD),
+                    "untraced": start(True, 3, SCENARIO_SLOW_MS=10, **UNTRACED)}
         exactness.check(self, name, {label: run.result() for label, run in runs.items()}, sim=True)
 
 

@@ -5,14 +5,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import exactness
-from tests.support.exactness import AHEAD, REWRITE_ALL, SCENARIOS
+from tests.support.exactness import AHEAD, REWRITE_ALL, SCENARIOS, UNTRACED
 from tests.support.harness import BUILD, SHIM, Case, environment
 
 FAIL_RESOURCE = BUILD / "tests/exact/fail_resource.so"
 OUT_OF_MEMORY, UNKNOWN = 2, 999
 INJECTED = "injected a failure"
 SMALL = {**REWRITE_ALL, "SLIPSTREAM_PINNED_MEMORY": "8M", "SCENARIO_SLOW_MS": 3}
-UNTRACED = {"SLIPSTREAM_TRACE": "off"}
 
 
 class Faults(Case):

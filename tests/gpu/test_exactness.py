@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import exactness
-from tests.support.exactness import AHEAD, SETTINGS, TIGHT
+from tests.support.exactness import AHEAD, SETTINGS, TIGHT, UNTRACED
 from tests.support.harness import GpuCase
 
 SIMULATOR_ONLY = {
@@ -18,7 +18,7 @@ SIMULATOR_ONLY = {
 # Other processes would take the memory that it counts on.
 ALONE = "program_wants_all_device_memory"
 HUGE = "copy_is_larger_than_4_gib"
-VARIANTS = {"bare": {}, "exact": {}, "tight": TIGHT, "ahead": AHEAD}
+VARIANTS = {"bare": {}, "exact": {}, "tight": TIGHT, "ahead": AHEAD, "untraced": UNTRACED}
 NAMES = sorted(exactness.scenarios().keys() - SIMULATOR_ONLY)
 
 

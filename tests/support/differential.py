@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.exactness import REWRITE_ALL, copies_in, first_seed
+from tests.support.exactness import REWRITE_ALL, UNTRACED, copies_in, first_seed
 from tests.support.harness import BUILD, environment
 
 DIFFERENTIAL = BUILD / "tests/differential/differential"
@@ -66,8 +66,6 @@ def check_right(case, batch, done):
 
 
 def check_agreement(case, plan, bare_runs, shim_runs):
-    """Returns how many copies took each action."""
-    actions = collections.Counter()
     for batch, bare, under_shim in zip(plan, bare_runs, shim_runs):
         with case.subTest(under_shim.repeat):
             check_right(case, batch, under_shim)
@@ -75,6 +73,12 @@ def check_agreement(case, plan, bare_runs, shim_runs):
                          zip(under_shim.stdout.splitlines(), bare.stdout.splitlines())
                          if ours != theirs]
             case.assertFalse(differing[:20], "these seeds differ from the bare driver")
+
+
+def check_actions(case, plan, shim_runs):
+    """Returns how many copies took each action."""
+    actions = collections.Counter()
+    for under_shim in shim_runs:
         for path, count in under_shim.paths.items():
             actions[path.split("/")[0]] += count
     programs = sum(batch.count for batch in plan)
@@ -93,8 +97,9 @@ class Tests:
         return self.bare
 
     def compare(self, mode):
-        return check_agreement(self, self.plan, self.bare_runs(),
-                               run_all(self.plan, self.sim, mode, self.at_once))
+        runs = run_all(self.plan, self.sim, mode, self.at_once)
+        check_agreement(self, self.plan, self.bare_runs(), runs)
+        return check_actions(self, self.plan, runs)
 
     def test_bare_driver_matches_the_model(self):
         for batch, done in zip(self.plan, self.bare_runs()):
@@ -103,6 +108,12 @@ class Tests:
 
     def test_exact_mode_matches_the_bare_driver(self):
         self.assertEqual(self.compare("exact")["deferred"], 0)
+
+    def test_untraced_exact_mode_matches_the_bare_driver(self):
+        plan = [dataclasses.replace(batch, settings={**batch.settings, **UNTRACED})
+                for batch in self.plan]
+        check_agreement(self, plan, self.bare_runs(),
+                        run_all(plan, self.sim, "exact", self.at_once))
 
     def test_ahead_mode_matches_the_bare_driver(self):
         self.compare("ahead")

@@ -18,6 +18,8 @@ REWRITE_ALL = {"SLIPSTREAM_WARM_UP": 0, "SLIPSTREAM_MIN_SIZE": 1, "SLIPSTREAM_TH
 # Every copy of a few MiB wraps this ring many times and outgrows this landing memory.
 TIGHT = {"SLIPSTREAM_PINNED_MEMORY": "256K", "SLIPSTREAM_LANDING_MEMORY": "2M"}
 AHEAD = {"SLIPSTREAM_MODE": "ahead"}
+# Launches, waits and small copies then take the short way through their hooks.
+UNTRACED = {"SLIPSTREAM_TRACE": "off"}
 
 SYS_USERFAULTFD, SYS_IOCTL = {"x86_64": (323, 16), "aarch64": (282, 29)}[platform.machine()]
 PAGEABLE_MEMORY_ACCESS, USES_HOST_PAGE_TABLES = 88, 100  # CUdevice_attribute
