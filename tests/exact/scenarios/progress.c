@@ -337,6 +337,19 @@ static void allocate_and_free(enum allocator allocator, size_t bytes)
     OK(cu.CtxSynchronize());
 }
 
+/* The memory of processes that have just ended comes back over some time. */
+static size_t settled_free_bytes(void)
+{
+    size_t earlier_bytes, free_bytes, total_bytes;
+    OK(cu.MemGetInfo(&free_bytes, &total_bytes));
+    do {
+        earlier_bytes = free_bytes;
+        sleep_ns(500 * MILLISECOND_NS);
+        OK(cu.MemGetInfo(&free_bytes, &total_bytes));
+    } while (free_bytes > earlier_bytes);
+    return free_bytes;
+}
+
 SCENARIO(program_wants_all_device_memory)
 {
     /* The driver and CUPTI take a little memory of their own as they go. */
@@ -344,7 +357,7 @@ SCENARIO(program_wants_all_device_memory)
     uint8_t *source = host_buffer(bytes);
     CUdeviceptr buffer = device_pattern(bytes, 1);
     OK(cu.MemcpyHtoD(buffer, source, BIG));
-    OK(cu.MemGetInfo(&free_bytes, &total_bytes));
+    free_bytes = settled_free_bytes();
     for (enum allocator allocator = 0; allocator < ALLOCATOR_COUNT; allocator++) {
         /* After a shortage the shim stays away from device memory for a second. */
         if (allocator && under_shim())
