@@ -337,16 +337,16 @@ static void allocate_and_free(enum allocator allocator, size_t bytes)
     OK(cu.CtxSynchronize());
 }
 
-/* The memory of processes that have just ended comes back over some time. */
+/* Even on the bare driver the figure can rise by tens of MiB in the course of this scenario. */
 static size_t settled_free_bytes(void)
 {
     size_t earlier_bytes, free_bytes, total_bytes;
     OK(cu.MemGetInfo(&free_bytes, &total_bytes));
     do {
         earlier_bytes = free_bytes;
-        sleep_ns(500 * MILLISECOND_NS);
+        sleep_ns(200 * MILLISECOND_NS);
         OK(cu.MemGetInfo(&free_bytes, &total_bytes));
-    } while (free_bytes > earlier_bytes);
+    } while (free_bytes != earlier_bytes);
     return free_bytes;
 }
 
@@ -357,11 +357,11 @@ SCENARIO(program_wants_all_device_memory)
     uint8_t *source = host_buffer(bytes);
     CUdeviceptr buffer = device_pattern(bytes, 1);
     OK(cu.MemcpyHtoD(buffer, source, BIG));
-    free_bytes = settled_free_bytes();
     for (enum allocator allocator = 0; allocator < ALLOCATOR_COUNT; allocator++) {
         /* After a shortage the shim stays away from device memory for a second. */
         if (allocator && under_shim())
             sleep_ns(1050 * MILLISECOND_NS);
+        free_bytes = settled_free_bytes();
         slow_idle(NULL);
         OK(cu.MemcpyHtoD(buffer, source, bytes - allocator));
         expect("h2d", source, bytes - allocator, "landed");
