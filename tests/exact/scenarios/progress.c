@@ -357,6 +357,7 @@ SCENARIO(program_wants_all_device_memory)
     uint8_t *source = host_buffer(bytes);
     CUdeviceptr buffer = device_pattern(bytes, 1);
     OK(cu.MemcpyHtoD(buffer, source, BIG));
+    size_t first_free_bytes = settled_free_bytes();
     for (enum allocator allocator = 0; allocator < ALLOCATOR_COUNT; allocator++) {
         /* After a shortage the shim stays away from device memory for a second. */
         if (allocator && under_shim())
@@ -368,6 +369,7 @@ SCENARIO(program_wants_all_device_memory)
         OK(cu.MemGetInfo(&free_now_bytes, &total_bytes));
         if (free_now_bytes + slack_bytes < free_bytes || free_now_bytes > free_bytes + slack_bytes)
             fail_at(__FILE__, __LINE__, "%zu bytes free, %zu before", free_now_bytes, free_bytes);
+        CHECK(free_now_bytes + slack_bytes >= first_free_bytes);
         allocate_and_free(allocator, (free_bytes - slack_bytes) / slack_bytes * slack_bytes);
     }
 }
