@@ -137,8 +137,8 @@ def separate_cores() -> list[int]:
 def confined(bench: Bench, cpus: Sequence[int]) -> None:
     with running(bench.workers(["bare", "shim", *bench.tunings], 256, cpus=cpus)) as subjects:
         warm_up(subjects)
-        routes = {"unhooked": subjects["shim"].via("unhooked"),
-                  **{name: subject.via("driver") for name, subject in subjects.items()}}
+        routes = with_and_without_hooks(subjects)
+        del routes["unhooked again"]  # too slow with copies this large
         for direction in DIRECTIONS:
             for size in CONFINED_SIZES:
                 batch = batch_of(direction, size, 8 * MIB, most=100)

@@ -5,6 +5,7 @@ import json
 import statistics
 import sys
 from pathlib import Path
+from typing import Any
 
 from .copies import never_slower, warm_up
 from .figures import Row, Samples, at_least, at_most, paired_ratio
@@ -17,6 +18,11 @@ def ratio(samples: Samples, top: str, bottom: str) -> float:
 
 def pinned_copy_ms(bench: Bench) -> float:
     return printed(bench.run("samples/serial_loop", "--calibrate"), "pinned copy")[0]
+
+
+def reported_device(bench: Bench, *arguments: object) -> Any:
+    report = bench.run("bin/slipstream", "report", "--format=json", *arguments)
+    return json.loads(report)["devices"][0]
 
 
 def serial_loop(bench: Bench, names: list[str], *arguments: object) -> Samples:
@@ -40,8 +46,7 @@ def landing(bench: Bench) -> None:
     bench.results.add(Row("iteration", "ms", times, [
         at_most("shim/pinned", ratio(times, "shim", "pinned"), 0.62),
         at_most("traced/pinned", ratio(times, "traced", "pinned"), 0.85)]))
-    report = bench.run("bin/slipstream", "report", "--format=json", bench.scratch / "loop.db")
-    device = json.loads(report)["devices"][0]
+    device = reported_device(bench, bench.scratch / "loop.db")
     share = 100 * device["overlap_ns"] / device["kernel_busy_ns"]
     bench.results.add(Row("kernel time overlapped by copies", "%", {"traced": [share]},
                           [at_least("share", share, 60)]))
@@ -52,8 +57,7 @@ def busy_together(bench: Bench, loop: list[object]) -> Row:
     trace = bench.scratch / "ahead.db"
     bench.run("bin/slipstream", "run", "--quiet", "--mode=ahead", "-o", trace, "--",
               bench.build / "samples/serial_loop", *loop, "--iterations=40")
-    report = bench.run("bin/slipstream", "report", "--format=json", "--nvtx=timed", trace)
-    device = json.loads(report)["devices"][0]
+    device = reported_device(bench, "--nvtx=timed", trace)
     busy_ns = {engine["lane"]: engine["busy_ns"] for engine in device["engines"]}
     # A lower bound: it supposes that all copying outside kernels was in both directions.
     together_ns = device["both_directions_ns"] - device["copy_only_ns"]
