@@ -1,7 +1,5 @@
 #include "analyzer/analysis/advice.h"
 
-#include <string.h>
-
 #include "analyzer/base/alloc.h"
 #include "analyzer/base/format.h"
 #include "analyzer/base/numbers.h"
@@ -80,13 +78,6 @@ static void advise_small_copies(struct finding *finding, const struct advice_inp
                      "kernel arguments, or keep them on the device until they are needed.");
 }
 
-static bool ran_ahead(const struct model *model)
-{
-    const char *mode = model->processes[0].mode;
-
-    return mode && strcmp(mode, "ahead") == 0;
-}
-
 static void advise_blocking(struct finding *finding, const struct advice_input *input)
 {
     const struct evidence *evidence = input->evidence;
@@ -97,7 +88,7 @@ static void advise_blocking(struct finding *finding, const struct advice_input *
                               alloc_printf("(%s) held the host, so no kernel was queued beside %s",
                                            format_bytes(finding->bytes).text,
                                            plural(finding->count, "it", "them")));
-    if (is_rewritten && ran_ahead(evidence->work->model)) {
+    if (is_rewritten && model_ran_in(evidence->work->model, MODE_AHEAD)) {
         finding->fix = alloc_string(
             "Run-ahead kept these waits or found none to drop; the table of what the shim did with "
             "each copy gives the reasons. Otherwise pin the memory and use cudaMemcpyAsync on a "

@@ -1,6 +1,7 @@
 #include "analyzer/model/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "analyzer/base/alloc.h"
 #include "analyzer/model/sites.h"
@@ -80,6 +81,13 @@ static void free_texts(struct model *model)
         free(model->gaps[i].detail);
     free(model->path);
     free(model->filter);
+}
+
+bool model_ran_in(const struct model *model, enum mode mode)
+{
+    const char *recorded = model->processes[0].mode;
+
+    return recorded && strcmp(recorded, mode_name(mode)) == 0;
 }
 
 void model_free(struct model *model)

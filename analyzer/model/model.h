@@ -14,6 +14,7 @@
 
 #include "analyzer/base/idmap.h"
 #include "schema/enums.h"
+#include "schema/options.h"
 
 #define UNKNOWN (-1)
 #define MAX_DEVICES 256
@@ -204,6 +205,9 @@ struct model *model_load(const char *path);
 struct model *model_load_stacks(sqlite3 *db, const char *path);
 
 void model_free(struct model *model);
+
+/* False in every mode for another tool's trace. */
+bool model_ran_in(const struct model *model, enum mode mode);
 
 /* Sets each device's first_op and op_count from the ops, which are in order. */
 void model_index_ops(struct model *model);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analyzer/analysis/predict/replay.h"
 #include "analyzer/base/alloc.h"
@@ -66,11 +65,9 @@ static const struct device *busiest_device(const struct model *model)
 
 static enum handling recorded_handling(const struct model *model)
 {
-    const char *mode = model->processes[0].mode;
-
-    if (mode && strcmp(mode, "exact") == 0)
+    if (model_ran_in(model, MODE_EXACT))
         return HANDLING_EXACT;
-    return mode && strcmp(mode, "ahead") == 0 ? HANDLING_AHEAD : HANDLING_OFF;
+    return model_ran_in(model, MODE_AHEAD) ? HANDLING_AHEAD : HANDLING_OFF;
 }
 
 /* No trace says whether work could pass work that was issued before it, and with one engine some
