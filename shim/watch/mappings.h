@@ -1,6 +1,7 @@
 /*
  * What /proc says about this process's mappings (VMAs). Any thread. Nothing here touches memory
- * other than the caller's stack, so it is safe while any of the program's pages are missing.
+ * other than its own and the caller's stack, so it is safe while any of the program's pages are
+ * missing.
  */
 #ifndef SHIM_WATCH_MAPPINGS_H
 #define SHIM_WATCH_MAPPINGS_H
@@ -22,6 +23,10 @@ bool mappings_find(uintptr_t address, struct mapping *mapping);
 /* The one file that the range maps: FILE_NONE if all of it is private and anonymous, and
  * FILE_UNKNOWN if there are several or /proc will not say. */
 uint64_t mappings_file(struct range range);
+
+/* What the latest of those look-ups spent reading the list of mappings, which grows with their
+ * number. It is 0 where the kernel answers for one address, in a few microseconds. */
+uint64_t mappings_cost_ns(void);
 
 /* Whether a device, such as a network card, may read some of our pages without a page fault. */
 bool mappings_any_pinned(void);
