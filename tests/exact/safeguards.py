@@ -21,19 +21,20 @@ TRIES = 5  # some faults show only if a race goes one way
 Safeguard = collections.namedtuple("Safeguard", "name file text replacement scenario mode",
                                    defaults=["exact"])
 UPLOAD = "copy/strategy/staged_upload.c"
+ROUTE = "copy/device/route.c"
 SAFEGUARDS = [
     # Staging, landing and the commit.
     Safeguard("the wait before a part of the ring is used again", UPLOAD,
               "ring->retired_up_to + host_copy->plan.ring_bytes",
-              "upload->submitted_bytes + host_copy->plan.ring_bytes", "round_trips", "tight"),
-    Safeguard("the commit's ordering after earlier work", UPLOAD,
-              "upload->landed_bytes += bytes;", "target = transfer->device;",
+              "route->submitted_bytes + host_copy->plan.ring_bytes", "round_trips", "tight"),
+    Safeguard("the commit's ordering after earlier work", ROUTE,
+              "route->landed_bytes += bytes;", "target = transfer->device;",
               "kernel_still_reads_the_destination"),
-    Safeguard("the commit's ordering after the landed chunks", UPLOAD,
-              "upload->ring->retired_up_to < upload->landed_bytes", "false",
+    Safeguard("the commit's ordering after the landed chunks", ROUTE,
+              "route->ring->retired_up_to < route->landed_bytes", "false",
               "landed_chunks_outlast_the_kernel"),
-    Safeguard("the commit's own stream", UPLOAD,
-              "stream = &upload->ring->commit_stream;", "stream = transfer->stream;",
+    Safeguard("the commit's own stream", ROUTE,
+              "stream = &route->ring->commit_stream;", "stream = transfer->stream;",
               "launch_passes_late_copies_in_the_upload_s_stream"),
     Safeguard("the commit's check for other kernels", "cuda/pending.c",
               "is_ours = !any_pending(&search);", "is_ours = search.effects;",

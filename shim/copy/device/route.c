@@ -1,0 +1,149 @@
+#include "shim/copy/device/route.h"
+
+#include "shim/copy/device/commit.h"
+#include "shim/copy/device/overlap.h"
+#include "shim/cuda/driver.h"
+#include "shim/cuda/pending.h"
+
+static void leave_landing(struct route *route)
+{
+    if (route->is_committing)
+        pending_release_launches(route->transfer->stream);
+    if (route->landing)
+        landing_release(route->landing);
+    route->is_committing = false;
+    route->landing = NULL;
+}
+
+static void abandon_landing(struct route *route, enum reason obstacle)
+{
+    route->resend_bytes = route->landed_bytes;
+    route->landed_bytes = 0;
+    route->obstacle = obstacle;
+    leave_landing(route);
+}
+
+CUresult route_wait_until_clear(struct route *route)
+{
+    if (route->landing)
+        landing_park(route->landing);
+    CUresult result = driver.cuEventSynchronize(route->ring->marker);
+
+    if (route->landing && !landing_resume(route->landing))
+        abandon_landing(route, REASON_NO_LANDING_MEMORY);
+    route->is_clear = result == CUDA_SUCCESS;
+    return result;
+}
+
+static CUresult begin_commit(struct route *route)
+{
+    struct transfer *transfer = route->transfer;
+    const struct stream *stream = &route->ring->commit_stream;
+
+    streams_drained(transfer->stream, route->ring->before_marker);
+    /* Streams share hardware queues, so a wait for the host could still delay the commit. */
+    enum reason obstacle = host_write_obstacle(route->context);
+
+    if (obstacle || !pending_hold_launches(transfer->stream)) {
+        abandon_landing(route, obstacle ? obstacle : REASON_OTHER_KERNELS);
+        return CUDA_SUCCESS;
+    }
+    route->is_committing = true;
+    if (!commit_queue(transfer, stream, route->landing->start, route->landed_bytes,
+                      &route->ring->marker))
+        return CUDA_ERROR_UNKNOWN;
+    pending_hold_until(transfer->stream, route->ring->marker);
+    return CUDA_SUCCESS;
+}
+
+static CUresult advance_commit(struct route *route)
+{
+    bool is_over = route->landed_bytes == 0;
+    CUresult result = CUDA_SUCCESS;
+
+    if (!route->landing || !route->is_clear || route->ring->retired_up_to < route->landed_bytes)
+        return CUDA_SUCCESS;
+    if (route->is_committing)
+        result = ring_poll_marker(route->ring, &is_over);
+    else if (!is_over)
+        result = begin_commit(route);
+    if (is_over)
+        leave_landing(route);
+    return result;
+}
+
+CUresult route_open(struct route *route)
+{
+    struct context *context = route->context;
+
+    if (route->is_clear)
+        return CUDA_SUCCESS;
+    enum reason obstacle = early_read_obstacle(route->transfer, context);
+
+    if (obstacle) {
+        route->obstacle = obstacle;
+        return route_wait_until_clear(route);
+    }
+    obstacle = landing_obstacle(route->transfer);
+    if (!obstacle && ring_build_commit_stream(route->ring))
+        route->room_bytes = landing_claim(&context->landing, route->transfer->bytes);
+    if (route->room_bytes > 0)
+        route->landing = &context->landing;
+    else
+        route->obstacle = obstacle ? obstacle : REASON_NO_LANDING_MEMORY;
+    return CUDA_SUCCESS;
+}
+
+void route_begin_pass(struct route *route)
+{
+    route->submitted_bytes = route->ring->retired_up_to = 0;
+}
+
+bool route_pass_is_over(const struct route *route, size_t bytes)
+{
+    return route->ring->retired_up_to >= bytes && route->is_clear && !route->landing;
+}
+
+CUresult route_advance(struct route *route)
+{
+    CUresult result = ring_retire(route->ring);
+
+    if (result == CUDA_SUCCESS && !route->is_clear)
+        result = ring_poll_marker(route->ring, &route->is_clear);
+    return result == CUDA_SUCCESS ? advance_commit(route) : result;
+}
+
+size_t route_room(const struct route *route)
+{
+    return route->is_clear ? SIZE_MAX : route->room_bytes - route->submitted_bytes;
+}
+
+CUresult route_submit(struct route *route, size_t bytes, char *pinned)
+{
+    struct transfer *transfer = route->transfer;
+    struct ring *ring = route->ring;
+    struct shape target = transfer->device;
+
+    if (!route->is_clear) {
+        target = shape_linear(route->landing->start, route->room_bytes);
+        route->landed_bytes += bytes;
+    }
+    CUresult result = ring_queue_dma(transfer, ROLE_CHUNK, &ring->stream, &target,
+                                     route->submitted_bytes, bytes, pinned);
+
+    route->submitted_bytes += bytes;
+    if (result != CUDA_SUCCESS)
+        return result;
+    return ring_close_chunk(ring, ring->stream.handle, route->submitted_bytes);
+}
+
+void route_abort(struct route *route)
+{
+    if (!route->landing)
+        return;
+    /* The next owner must find nothing of ours still reading or writing it. */
+    ring_quiesce(route->ring);
+    if (route->is_committing)
+        driver_wait_for_stream(route->ring->commit_stream.handle);
+    leave_landing(route);
+}
