@@ -11,6 +11,10 @@
 #define USERFAULTFD_IOC_NEW _IO(0xAA, 0x00)
 #endif
 
+#ifndef UFFD_USER_MODE_ONLY /* headers before Linux 5.11 */
+#define UFFD_USER_MODE_ONLY 1
+#endif
+
 static int create(void)
 {
     int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
@@ -25,13 +29,12 @@ static int create(void)
     return fd;
 }
 
-int userfault_open(void)
+static int ask_for_events(int fd)
 {
     struct uffdio_api api = {
         .api = UFFD_API,
         .features = UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP,
     };
-    int fd = create();
 
     if (fd >= 0 && ioctl(fd, UFFDIO_API, &api) != 0) {
         close(fd);
@@ -39,4 +42,15 @@ int userfault_open(void)
         return -1;
     }
     return fd;
+}
+
+int userfault_open(void)
+{
+    return ask_for_events(create());
+}
+
+int userfault_open_unprivileged(void)
+{
+    return ask_for_events(
+        (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
 }

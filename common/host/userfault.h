@@ -1,4 +1,4 @@
-/* Opens the kind of userfaultfd that deferred downloads need, for the shim and for `doctor`. */
+/* Opens the page watcher's userfaultfd, for the shim and for `doctor`. */
 #ifndef COMMON_HOST_USERFAULT_H
 #define COMMON_HOST_USERFAULT_H
 
@@ -11,5 +11,8 @@
  * unmapped, emptied and moved ranges, or -1 with errno set.
  */
 int userfault_open(void);
+
+/* The same for any user, but a system call that meets a missing page fails with EFAULT. */
+int userfault_open_unprivileged(void);
 
 #endif

@@ -22,6 +22,16 @@ static inline bool range_holds(struct range range, uintptr_t address)
     return address >= range.start && address < range.end;
 }
 
+static inline bool range_covers(struct range outer, struct range inner)
+{
+    return outer.start <= inner.start && inner.end <= outer.end;
+}
+
+static inline bool ranges_meet(struct range a, struct range b)
+{
+    return a.start < b.end && b.start < a.end;
+}
+
 /* The whole pages that hold the range. */
 static inline struct range range_pages(struct range range)
 {

@@ -106,7 +106,7 @@ enum pause_state streams_pause(uint64_t limit_ns)
     bool pending;
 
     pthread_mutex_lock(&table->lock);
-    table->is_paused = true;
+    table->pauses++;
     /* Work that waits for the host counts too, as far as it can be followed. */
     struct search search = {.effects =
                                 EFFECT_HOLDS_SMS | (EFFECT_WRITES_HOST & ~table->assumed_effects)};
@@ -124,7 +124,7 @@ enum pause_state streams_pause(uint64_t limit_ns)
 void streams_resume(void)
 {
     pthread_mutex_lock(&table->lock);
-    table->is_paused = false;
+    table->pauses--;
     pthread_cond_broadcast(&table->changed);
     pthread_mutex_unlock(&table->lock);
 }

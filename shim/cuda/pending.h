@@ -32,7 +32,7 @@ enum pause_state {
 /*
  * Holds back every thread's launches, captures and teardowns, and waits at most `limit_ns` for the
  * running kernels. Call streams_resume whatever the answer; a thread that has been held for two
- * seconds goes on without it. For one thread only.
+ * seconds goes on without it.
  */
 enum pause_state streams_pause(uint64_t limit_ns);
 void streams_resume(void);

@@ -227,7 +227,7 @@ __attribute__((noinline)) static void wait_while_paused(void)
 {
     uint64_t deadline_ns = clock_now_ns() + HOLD_LIMIT_NS;
 
-    while (table->is_paused && cond_wait_until(&table->changed, &table->lock, deadline_ns))
+    while (table->pauses && cond_wait_until(&table->changed, &table->lock, deadline_ns))
         continue;
 }
 
@@ -245,7 +245,7 @@ struct stream *streams_enter(CUstream handle, unsigned effects)
         entry->users++;
     if (entry && effects) {
         /* Before the work is counted, or the pause would wait for it. */
-        if (table->is_paused)
+        if (table->pauses)
             wait_while_paused();
         for (unsigned i = 0; i < EFFECT_COUNT; i++)
             entry->queueing[i] += effects >> i & 1;

@@ -43,7 +43,7 @@ struct stream_table {
     struct stream_entry *last_entered; /* most calls name the same stream as the one before */
     struct stream_entry *busy;
     atomic_ulong queued; /* counts every piece of work with an effect */
-    bool is_paused;
+    unsigned pauses;
     atomic_uint assumed_effects;
     atomic_uint captures;
     unsigned teardowns; /* while there are captures or teardowns, no stream is queried */

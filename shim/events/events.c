@@ -1,11 +1,13 @@
 #include "shim/events/events.h"
 
-struct program_listener *_Atomic program_listeners;
+atomic_bool program_calls_are_heard;
+static struct program_listener *_Atomic program_listeners;
 
 void program_listen(struct program_listener *listener)
 {
     listener->next = program_listeners;
     program_listeners = listener;
+    program_calls_are_heard |= !listener->hears_no_calls;
 }
 
 void program_raise(struct program_event event)

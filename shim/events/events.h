@@ -34,18 +34,19 @@ struct program_event {
 
 struct program_listener {
     void (*on_event)(const struct program_event *event);
+    bool hears_no_calls; /* it does without PROGRAM_CALLS, which slows every hook */
     struct program_listener *next;
 };
 
-extern struct program_listener *_Atomic program_listeners;
+extern atomic_bool program_calls_are_heard;
 
 /* For the thread that starts the shim. A listener stays for the life of the process. */
 void program_listen(struct program_listener *listener);
 
-/* While this is false, a hook need not raise anything. */
+/* While this is false, a hook may take its fast path, and raise nothing there. */
 static inline bool program_has_listeners(void)
 {
-    return program_listeners != NULL;
+    return program_calls_are_heard;
 }
 
 void program_raise(struct program_event event);

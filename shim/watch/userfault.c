@@ -7,12 +7,25 @@
 
 #include "common/host/userfault.h"
 
+#ifndef UFFDIO_REGISTER_MODE_WP /* headers before Linux 5.7 */
+#define UFFDIO_REGISTER_MODE_WP 2
+#endif
+
 static int fd = -1;
+static bool is_privileged;
 
 bool userfault_start(void)
 {
     fd = userfault_open();
+    is_privileged = fd >= 0;
+    if (!is_privileged)
+        fd = userfault_open_unprivileged();
     return fd >= 0;
+}
+
+bool userfault_is_privileged(void)
+{
+    return is_privileged;
 }
 
 void userfault_close(void)
@@ -27,12 +40,22 @@ static struct uffdio_range in_kernel_form(struct range range)
     return (struct uffdio_range){range.start, range_bytes(range)};
 }
 
-bool userfault_register(struct range range)
+static bool register_as(struct range range, uint64_t mode)
 {
-    struct uffdio_register request = {.range = in_kernel_form(range),
-                                      .mode = UFFDIO_REGISTER_MODE_MISSING};
+    struct uffdio_register request = {.range = in_kernel_form(range), .mode = mode};
 
     return ioctl(fd, UFFDIO_REGISTER, &request) == 0;
+}
+
+bool userfault_register(struct range range)
+{
+    return register_as(range, UFFDIO_REGISTER_MODE_MISSING);
+}
+
+/* No page is ever write-protected, so nothing faults. */
+bool userfault_register_for_changes(struct range range)
+{
+    return register_as(range, UFFDIO_REGISTER_MODE_WP);
 }
 
 void userfault_wake(struct range range)
@@ -80,12 +103,15 @@ bool userfault_read_event(struct watch_event *event)
     return true;
 }
 
-bool userfault_change_is_pending(uintptr_t unregistered)
+enum userfault_state userfault_state(void)
 {
+    uintptr_t unregistered = round_down((uintptr_t)userfault_state, page_bytes());
     struct uffdio_zeropage request = {.range = {unregistered, page_bytes()}};
 
-    /* The kernel tests for that first, and otherwise refuses with ENOENT. */
-    return ioctl(fd, UFFDIO_ZEROPAGE, &request) != 0 && errno == EAGAIN;
+    /* The kernel tests for a change first, and only then finds that code is never registered. */
+    if (ioctl(fd, UFFDIO_ZEROPAGE, &request) != 0 && (errno == EAGAIN || errno == ENOENT))
+        return errno == EAGAIN ? USERFAULT_CHANGING : USERFAULT_SETTLED;
+    return USERFAULT_LOST;
 }
 
 long userfault_supply(struct range range, uintptr_t from)

@@ -25,7 +25,12 @@ struct watch_event {
 bool userfault_start(void);
 void userfault_close(void);
 
+/* Whether a system call sleeps on a missing page too. If not, it fails with EFAULT. */
+bool userfault_is_privileged(void);
+
+/* Each replaces the other. The second reports changes, and leaves missing pages to the kernel. */
 bool userfault_register(struct range range);
+bool userfault_register_for_changes(struct range range);
 void userfault_unregister(struct range range);
 
 /* Has the threads that are asleep in the range try their access again. */
@@ -35,9 +40,14 @@ void userfault_wake(struct range range);
 bool userfault_await_event(void);
 bool userfault_read_event(struct watch_event *event);
 
-/* Whether a thread has begun to change a registered mapping, and its event is not yet over.
- * `unregistered` is any page that is mapped and never registered. */
-bool userfault_change_is_pending(uintptr_t unregistered);
+enum userfault_state {
+    USERFAULT_SETTLED,
+    USERFAULT_CHANGING, /* a thread has begun to change a registered mapping; its event is not over
+                         */
+    USERFAULT_LOST, /* the program has closed the descriptor, and nothing is reported any more */
+};
+
+enum userfault_state userfault_state(void);
 
 /* Fills missing pages from `from` and wakes nobody. Returns the bytes filled, or minus errno:
  * EAGAIN while an event about the mappings has not been read. */

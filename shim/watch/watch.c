@@ -6,15 +6,19 @@
 #include "shim/base/clock.h"
 #include "shim/base/thread.h"
 #include "shim/watch/counts.h"
+#include "shim/watch/mappings.h"
 
 #define MAX_COUNT_STEPS ((size_t)1 << 20) /* far more than a process may have mappings */
+#define FOLLOWED (1U << 31)               /* a flag in a page's count */
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct counts counts;
     struct watch_subscriber *subscribers;
+    bool has_descriptor;
     bool is_running;
+    atomic_bool is_delivering; /* an event may have been read and not yet applied */
 } watcher = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local sigset_t signals_before;
@@ -66,19 +70,39 @@ void watch_remove(struct range range)
     for (struct range rest = range, span; rest.start < rest.end;) {
         unsigned count = take_span(&rest, &span);
 
-        if (count > 0 && counts_set(&watcher.counts, span, count - 1) && count == 1)
+        if ((count & ~FOLLOWED) == 0 || !counts_set(&watcher.counts, span, count - 1))
+            continue;
+        if (count == 1)
             userfault_unregister(span);
+        else if (count == FOLLOWED + 1)
+            userfault_register_for_changes(span);
     }
     userfault_wake(range);
+}
+
+/* With the rest of its VMA, if nobody needs that: mremap grows a registered VMA without a word. */
+static void unregister_followed(struct range span)
+{
+    struct mapping mapping;
+
+    if (mappings_find(span.end - 1, &mapping) && mapping.range.end > span.end) {
+        struct range grown = {span.end, mapping.range.end};
+
+        if (counts_get(&watcher.counts, &grown) == 0)
+            span.end = grown.end;
+    }
+    userfault_unregister(span);
 }
 
 static void copy_counts(struct range from, uintptr_t to)
 {
     for (struct range rest = from, span; rest.start < rest.end;) {
         unsigned count = take_span(&rest, &span);
+        struct range moved = {span.start - from.start + to, span.end - from.start + to};
 
-        counts_set(&watcher.counts,
-                   (struct range){span.start - from.start + to, span.end - from.start + to}, count);
+        counts_set(&watcher.counts, moved, count & ~FOLLOWED);
+        if (count == FOLLOWED)
+            unregister_followed(moved);
     }
 }
 
@@ -100,15 +124,23 @@ static void deliver_all(void)
 {
     struct watch_event event;
 
+    watcher.is_delivering = true;
     while (userfault_read_event(&event))
         deliver(&event);
+    watcher.is_delivering = false;
+}
+
+/* In this order: the kernel counts a change until its event has been read. */
+bool watch_is_settled(void)
+{
+    return userfault_state() == USERFAULT_SETTLED && !watcher.is_delivering;
 }
 
 void watch_catch_up(void)
 {
     struct backoff backoff = {0};
 
-    while (userfault_change_is_pending((uintptr_t)watcher.counts.steps)) {
+    while (userfault_state() == USERFAULT_CHANGING) {
         deliver_all();
         backoff_pause(&backoff);
     }
@@ -131,6 +163,71 @@ bool watch_add(struct range range)
     return true;
 }
 
+bool watch_any_added(struct range range)
+{
+    for (struct range rest = range, span; rest.start < rest.end;) {
+        if (take_span(&rest, &span) & ~FOLLOWED)
+            return true;
+    }
+    return false;
+}
+
+bool watch_follow(struct range range)
+{
+    watch_catch_up();
+    for (struct range rest = range, span; rest.start < rest.end;) {
+        unsigned count = take_span(&rest, &span);
+
+        if (((count & ~FOLLOWED) == 0 && !userfault_register_for_changes(span)) ||
+            !counts_set(&watcher.counts, span, count | FOLLOWED))
+            return false;
+    }
+    return true;
+}
+
+/* Takes the next followed stretch off the front of `*rest`. Returns false if there is none. */
+static bool take_stretch(struct range *rest, struct range *stretch)
+{
+    *stretch = (struct range){0};
+    for (struct range span; rest->start < rest->end;) {
+        if (take_span(rest, &span) & FOLLOWED)
+            *stretch = (struct range){stretch->end ? stretch->start : span.start, span.end};
+        else if (stretch->end)
+            break;
+    }
+    return stretch->end != 0;
+}
+
+static void unfollow(struct range stretch)
+{
+    for (struct range rest = stretch, span; rest.start < rest.end;) {
+        unsigned count = take_span(&rest, &span);
+
+        if (counts_set(&watcher.counts, span, count & ~FOLLOWED) && count == FOLLOWED)
+            unregister_followed(span);
+    }
+}
+
+void watch_unfollow_unless(bool (*is_needed)(struct range stretch))
+{
+    watch_catch_up();
+    for (struct range rest = {0, UINTPTR_MAX}, stretch; take_stretch(&rest, &stretch);) {
+        if (!is_needed(stretch))
+            unfollow(stretch);
+    }
+}
+
+struct range watch_followed_around(struct range range)
+{
+    struct range around = {0};
+
+    for (struct range rest = {0, UINTPTR_MAX}, stretch; take_stretch(&rest, &stretch);) {
+        if (ranges_meet(stretch, range))
+            around = (struct range){around.end ? around.start : stretch.start, stretch.end};
+    }
+    return around;
+}
+
 /*
  * Reading an event releases the thread that caused it. That thread may take the lock next, and must
  * then find the event applied, so the lock is taken before the read.
@@ -145,10 +242,13 @@ static void *read_events(void *unused)
     return unused;
 }
 
+static void open_descriptor(void)
+{
+    watcher.has_descriptor = userfault_start();
+}
+
 static void start(void)
 {
-    if (!userfault_start())
-        return;
     void *steps = mmap(NULL, MAX_COUNT_STEPS * sizeof(struct count_step), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
@@ -159,9 +259,13 @@ static void start(void)
 
 bool watch_subscribe(struct watch_subscriber *subscriber)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_once_t opening = PTHREAD_ONCE_INIT;
+    static pthread_once_t starting = PTHREAD_ONCE_INIT;
 
-    pthread_once(&once, start);
+    pthread_once(&opening, open_descriptor);
+    if (!watcher.has_descriptor || !(userfault_is_privileged() || subscriber->needs_no_privilege))
+        return false;
+    pthread_once(&starting, start);
     if (!watcher.is_running)
         return false;
     watch_lock();

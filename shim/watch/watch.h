@@ -1,6 +1,6 @@
 /*
  * The page watcher: tells its subscribers when the program faults on, unmaps, discards or moves
- * pages that one of them has added. It knows nothing of CUDA.
+ * pages that one of them has added or follows. It knows nothing of CUDA.
  *
  * A thread that waits for the watcher may hold any lock of the program's, malloc's and the driver's
  * included. So the holder of the watcher's lock takes no other lock, and touches neither the heap
@@ -18,6 +18,7 @@ struct watch_subscriber {
      * zeros.
      */
     bool (*on_event)(const struct watch_event *event);
+    bool needs_no_privilege; /* see userfault_is_privileged */
     struct watch_subscriber *next;
 };
 
@@ -30,6 +31,10 @@ void watch_abandon(void);
 /* Any thread. Signals are blocked in between: a handler might fault on a watched page. */
 void watch_lock(void);
 void watch_unlock(void);
+
+/* Whether every change that has begun has been delivered. False also if none ever will be again.
+ * It takes no lock, so that it costs one system call. */
+bool watch_is_settled(void);
 
 /* The rest needs the lock. */
 
@@ -47,6 +52,20 @@ void watch_catch_up(void);
  */
 bool watch_add(struct range range);
 void watch_remove(struct range range);
+
+/* Whether any page of the range is added. */
+bool watch_any_added(struct range range);
+
+/*
+ * Followed pages report their changes but no faults, so the program cannot tell. There is no count:
+ * a page is followed until it is unmapped or moved, or until no page of its stretch is needed.
+ * Following splits a VMA unless it takes all of it, and mremap refuses a range that has been split.
+ */
+bool watch_follow(struct range range);
+void watch_unfollow_unless(bool (*is_needed)(struct range stretch));
+
+/* From the first to the last of the unbroken followed stretches that meet the range; or empty. */
+struct range watch_followed_around(struct range range);
 
 /* Drops the lock until an event, watch_notify or watch_unlock, or for `limit_ns` (WAIT_FOREVER). */
 void watch_wait(uint64_t limit_ns);

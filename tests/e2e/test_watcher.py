@@ -20,4 +20,12 @@ class Watcher(Case):
             "read",
             "mmap" + both("unmapped:6-7"),
             "read",  # the old mapping's count ended with it
+            "read",  # a page that is only followed does not fault
+            "read" + both("fault:9-10"),  # until it is added too
+            "madvise" + both("discarded:9-10"),  # and is still followed after its removal
+            "read",
+            "mremap" + both("moved:10-11", "unmapped:10-11"),
+            "madvise",  # but not at a new place
+            "madvise" + both("discarded:9-10"),  # its stretch is needed
+            "madvise",  # this one's is not
         ])

@@ -67,6 +67,39 @@ static void read_page(size_t number)
     report(*(volatile char *)page(number) == 0 ? "read" : "read garbage");
 }
 
+static bool holds_page_eight(struct range stretch)
+{
+    return range_holds(stretch, (uintptr_t)page(8));
+}
+
+static void discard(size_t number)
+{
+    madvise(page(number), page_bytes(), MADV_DONTNEED);
+    report("madvise");
+}
+
+static void follow_pages(void)
+{
+    watch_lock();
+    watch_follow((struct range){(uintptr_t)page(8), (uintptr_t)page(11)});
+    watch_follow((struct range){(uintptr_t)page(14), (uintptr_t)page(16)});
+    watch_unlock();
+    read_page(8);
+    change(true, 9, 10);
+    read_page(9);
+    change(false, 9, 10);
+    discard(9);
+    read_page(9);
+    mremap(page(10), page_bytes(), page_bytes(), MREMAP_MAYMOVE | MREMAP_FIXED, page(0));
+    report("mremap");
+    discard(0);
+    watch_lock();
+    watch_unfollow_unless(holds_page_eight);
+    watch_unlock();
+    discard(9);
+    discard(14);
+}
+
 int main(void)
 {
     static struct watch_subscriber first = {.on_event = first_hears};
@@ -81,8 +114,7 @@ int main(void)
     change(false, 0, 6);
     read_page(1);
     read_page(2);
-    madvise(page(3), page_bytes(), MADV_DONTNEED);
-    report("madvise");
+    discard(3);
     change(true, 4, 6);
     mremap(page(4), 2 * page_bytes(), 2 * page_bytes(), MREMAP_MAYMOVE | MREMAP_FIXED, page(12));
     report("mremap");
@@ -97,5 +129,6 @@ int main(void)
     change(true, 6, 7);
     change(false, 6, 7);
     read_page(6);
+    follow_pages();
     return 0;
 }

@@ -9,9 +9,9 @@
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
-#include "shim/copy/ahead/remap.h"
 #include "shim/copy/ahead/restorer.h"
 #include "shim/watch/mappings.h"
+#include "shim/watch/remap.h"
 #include "shim/watch/watch.h"
 
 #define MAX_SEGMENTS 3000 /* each is a mapping or two, and a process may have 65,530 */

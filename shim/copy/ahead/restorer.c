@@ -7,8 +7,8 @@
 #include "shim/base/log.h"
 #include "shim/base/protection.h"
 #include "shim/base/thread.h"
-#include "shim/copy/ahead/remap.h"
 #include "shim/watch/mappings.h"
+#include "shim/watch/remap.h"
 #include "shim/watch/watch.h"
 
 #define COPY_STEP_BYTES (2 * MIB)  /* the watcher waits for one step at most */

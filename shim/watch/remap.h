@@ -1,6 +1,6 @@
 /*
- * The changes to mappings that a guard needs. They are made with syscall(), because an interposer
- * of mmap's family may lock or allocate. Any thread.
+ * The changes to mappings that move pages aside and back. They are made with syscall(), because an
+ * interposer of mmap's family may lock or allocate. Any thread.
  */
 #ifndef SHIM_COPY_AHEAD_REMAP_H
 #define SHIM_COPY_AHEAD_REMAP_H

@@ -1,4 +1,4 @@
-#include "shim/copy/ahead/remap.h"
+#include "shim/watch/remap.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
