@@ -11,24 +11,31 @@
 #define AUTO_WARM_UP_BYTES ((size_t)64 << 20)
 #define AUTO_MAX_THREADS 16
 
-/* Waking the workers takes about 200 microseconds. A copy of this size earns that back by itself,
- * and a smaller one only as part of a long burst. */
-#define LONE_UPLOAD_BYTES ((size_t)1536 << 10)
-#define LONE_DOWNLOAD_BYTES ((size_t)3 << 20)
+/* A copy of this size earns back the time that it takes to wake the workers, and a smaller one only
+ * as part of a long burst. A longer pause between the starts of two copies ends a burst. */
+#define LONE_COPY_BYTES ((size_t)1 << 20)
 #define LONG_BURST_BYTES ((size_t)6 << 20)
+#define BURST_GAP_NS 500000ULL
 
-/* An idle worker spins this long before it sleeps, so a longer pause ends a burst. */
-#define WORKER_SPIN_NS 500000ULL
+/* Between copies that come back to back, a worker waits this long before it sleeps. */
+#define WORKER_SPIN_NS 60000ULL
 
 /* The driver returns from an asynchronous pageable upload up to this size without waiting. */
 #define NO_WAIT_UPLOAD_BYTES ((size_t)2 << 20)
+
+/* A copy engine stays with one stream for as long as that has DMAs queued, and other streams'
+ * copies wait. So a long copy lets its stream drain after this much. Changing streams would cost
+ * less, but a second one could share a hardware queue with a stream that is waiting for this very
+ * copy. */
+#define MAX_DMA_RUN_BYTES ((size_t)20 << 20)
 
 /* Below these, a call per row on the host or a DMA per slice costs more than it moves. */
 #define MIN_ROW_BYTES 64
 #define MIN_SLICE_BYTES ((size_t)64 << 10)
 
-/* This many copies can be staged at once in a context. They and the small asynchronous uploads each
- * have an equal share of the pinned memory, called a ring. */
+/* The pinned memory has four equal shares, called rings: one for small asynchronous uploads, and
+ * these for other copies. The last of them is split up, so that more threads can copy at once. */
+#define MAX_SPLIT_RINGS 8
 #define RINGS_PER_CONTEXT 3
 
 /* A deferred download's DMAs are all queued at once, and the driver blocks at about 1,000 calls. */

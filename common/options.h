@@ -35,6 +35,8 @@ enum mode {
       "threads that move bytes, the caller's included") \
     X(min_bytes, "min-size", "SLIPSTREAM_MIN_SIZE", SIZE, "auto", \
       "leave smaller copies to the driver") \
+    X(step_back, "step-back", "SLIPSTREAM_STEP_BACK", SWITCH, "on", \
+      "leave copies to the driver for a while when rewriting them is measured to lose") \
     X(warm_up_bytes, "warm-up", "SLIPSTREAM_WARM_UP", SIZE, "auto", \
       "pageable bytes that a context copies before the shim sets itself up") \
     X(pinned_bytes, "pinned-memory", "SLIPSTREAM_PINNED_MEMORY", SIZE, "64MiB", \

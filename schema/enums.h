@@ -98,7 +98,10 @@
     X(REASON_TOO_MANY_COPIES, 33, "too_many_copies", "32 other copies were under way") \
     X(REASON_GUARD_LIMIT, 34, "guard_limit", "too many earlier downloads are still unread") \
     X(REASON_UNVERIFIABLE, 35, "unverifiable", "--verify would have to wait where the driver does not") \
-    X(REASON_GREEN_CONTEXT, 36, "green_context", "the stream belongs to a green context")
+    X(REASON_GREEN_CONTEXT, 36, "green_context", "the stream belongs to a green context") \
+    X(REASON_NO_GAIN, 37, "no_gain", "such copies were measured to be no faster than the driver's") \
+    X(REASON_DRIVER_CONTENDED, 38, "driver_contended", "other threads keep the driver's lock busy") \
+    X(REASON_SHARED_GPU, 39, "shared_gpu", "commits had to wait for the GPU, as for another process")
 
 #define GAPS(X) \
     X(GAP_NO_CUPTI, 1, "no_cupti", "CUPTI could not be used: there are no GPU timings") \

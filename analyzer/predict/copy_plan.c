@@ -7,7 +7,7 @@
 
 /* What the benchmark measures, by enum estimate. */
 static const double set_up_ns[ESTIMATE_COUNT] = {12e6, 4e6, 30e6};
-static const double wake_up_ns[ESTIMATE_COUNT] = {200e3, 50e3, 400e3};
+static const double wake_up_ns[ESTIMATE_COUNT] = {100e3, 30e3, 300e3};
 #define GUARD_NS 200e3
 
 /* One copy being planned. */

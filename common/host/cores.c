@@ -1,5 +1,6 @@
 #include "common/host/cores.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,17 +16,19 @@ static unsigned tighter(unsigned a, unsigned b)
     return a && b ? MIN(a, b) : a + b;
 }
 
-static const char *read_group_file(const char *folder, const char *name, char text[64])
+#define TEXT_BYTES 1024
+
+static const char *read_group_file(const char *folder, const char *name, char text[TEXT_BYTES])
 {
     char path[PATH_MAX + 32];
 
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    return small_file_read(path, text, 64) ? text : NULL;
+    return small_file_read(path, text, TEXT_BYTES) ? text : NULL;
 }
 
 static unsigned group_quota(const char *folder)
 {
-    char text[64];
+    char text[TEXT_BYTES];
     char *rest = text;
     long quota_us = 0;
     long period_us = 0;
@@ -41,59 +44,96 @@ static unsigned group_quota(const char *folder)
     return quota_us > 0 && period_us > 0 ? (unsigned)MAX(1, quota_us / period_us) : 0;
 }
 
-unsigned cores_cgroup_quota(const char *mount, const char *group)
+static unsigned group_cpuset(const char *folder)
+{
+    char text[TEXT_BYTES];
+    cpu_set_t cores;
+    bool has_list = read_group_file(folder, "cpuset.cpus.effective", text) ||
+                    read_group_file(folder, "cpuset.effective_cpus", text);
+
+    return has_list && cores_parse_list(text, &cores) ? (unsigned)CPU_COUNT(&cores) : 0;
+}
+
+void cores_apply_cgroup(const char *mount, const char *group, struct core_limits *limits)
 {
     char folder[PATH_MAX];
-    unsigned quota = 0;
 
     snprintf(folder, sizeof folder, "%s%s", mount, group);
     for (;;) {
         char *slash = strrchr(folder + strlen(mount), '/');
 
-        quota = tighter(quota, group_quota(folder));
+        limits->quota = tighter(limits->quota, group_quota(folder));
+        limits->cpuset = tighter(limits->cpuset, group_cpuset(folder));
         if (!slash)
-            return quota;
+            return;
         *slash = '\0';
     }
 }
 
-static unsigned own_quota(void)
+/* Each line is "NUMBER:CONTROLLERS:GROUP". Version 2 names no controller; version 1 mounts each
+ * list of them in a folder of that name. */
+static void apply_own_cgroups(struct core_limits *limits)
 {
     char groups[4096];
     char *rest = NULL;
-    unsigned quota = 0;
 
     small_file_read("/proc/self/cgroup", groups, sizeof groups);
     for (char *line = strtok_r(groups, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         const char *group = strstr(line, ":/");
 
         if (group && strncmp(line, "0::", 3) == 0)
-            quota = tighter(quota, cores_cgroup_quota("/sys/fs/cgroup", group + 1));
+            cores_apply_cgroup("/sys/fs/cgroup", group + 1, limits);
         else if (group && (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))
-            quota = tighter(quota, cores_cgroup_quota("/sys/fs/cgroup/cpu", group + 1));
+            cores_apply_cgroup("/sys/fs/cgroup/cpu", group + 1, limits);
+        else if (group && strstr(line, ":cpuset:"))
+            cores_apply_cgroup("/sys/fs/cgroup/cpuset", group + 1, limits);
     }
-    return quota;
+}
+
+bool cores_read_affinity(cpu_set_t *cores)
+{
+    if (sched_getaffinity(0, sizeof *cores, cores) != 0)
+        return false;
+    DIR *threads = opendir("/proc/self/task");
+
+    for (const struct dirent *each; threads && (each = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(each->d_name, NULL, 10); /* "." reads as 0: this thread */
+        cpu_set_t its_cores;
+
+        if (sched_getaffinity(thread, sizeof its_cores, &its_cores) == 0)
+            CPU_OR(cores, cores, &its_cores);
+    }
+    if (threads)
+        closedir(threads);
+    return true;
 }
 
 struct core_limits cores_read_limits(void)
 {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     struct core_limits limits = {.online = (unsigned)MAX(1, online),
-                                 .quota = own_quota(),
                                  .local_ranks = (unsigned)host_local_rank_count()};
+
+    cores_update_limits(&limits);
+    return limits;
+}
+
+void cores_update_limits(struct core_limits *limits)
+{
     cpu_set_t allowed;
 
-    limits.affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                          ? (unsigned)CPU_COUNT(&allowed)
-                          : limits.online;
-    return limits;
+    limits->quota = limits->cpuset = 0;
+    apply_own_cgroups(limits);
+    limits->affinity =
+        cores_read_affinity(&allowed) ? (unsigned)CPU_COUNT(&allowed) : limits->online;
 }
 
 unsigned cores_usable(struct core_limits limits)
 {
     /* Where a launcher has bound each rank to cores of its own, the affinity mask is already this
      * rank's share. */
-    unsigned shared = tighter(limits.online, limits.quota) / limits.local_ranks;
+    unsigned shared =
+        tighter(limits.online, tighter(limits.cpuset, limits.quota)) / limits.local_ranks;
 
     return MAX(1, MIN(limits.affinity, shared));
 }

@@ -1,6 +1,7 @@
 #include "shim/base/pages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -15,6 +16,11 @@
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
+
+/* From the kernel's Documentation/admin-guide/mm/pagemap.rst. */
+#define PAGE_IS_PRESENT (1ULL << 63)
+#define PAGE_IS_FILE_OR_SHARED (1ULL << 61)
+#define PAGE_IS_EXCLUSIVE (1ULL << 56)
 
 static void *page_of(const char *address)
 {
@@ -42,24 +48,45 @@ bool pages_all_readable(const char *start, size_t bytes)
     return can_populate(start, bytes, MADV_POPULATE_READ);
 }
 
-bool pages_untouched(const char *start, size_t bytes)
-{
-    /* Not the ends: an allocator's own bookkeeping touches those. */
-    for (size_t third = 1; third <= 2; third++) {
-        unsigned char resident = 1;
+static int pagemap = -1; /* stays open, since opening it costs several samples' time */
 
-        mincore(page_of(start + bytes / 3 * third), 1, &resident);
-        if (!(resident & 1))
-            return true;
-    }
-    return false;
+static void open_pagemap(void)
+{
+    pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 }
 
-void pages_prefault(const char *start, size_t bytes)
+/* Writing also faults on the zero page, and on a page that is shared with a forked child. */
+static bool would_fault(uint64_t entry, bool writing)
+{
+    return !(entry & PAGE_IS_PRESENT) ||
+           (writing && !(entry & (PAGE_IS_FILE_OR_SHARED | PAGE_IS_EXCLUSIVE)));
+}
+
+int pages_count_untouched(const char *start, size_t bytes, bool writing, unsigned samples)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int untouched = 0;
+
+    pthread_once(&once, open_pagemap);
+    /* Not the ends: an allocator's own bookkeeping touches those. */
+    for (size_t i = 0; i < samples; i++) {
+        uintptr_t address = (uintptr_t)start + bytes / (2 * (size_t)samples) * (2 * i + 1);
+        uint64_t entry;
+
+        if (pread(pagemap, &entry, sizeof entry, (off_t)(address / page_bytes() * sizeof entry)) !=
+            sizeof entry)
+            return -1;
+        untouched += would_fault(entry, writing);
+    }
+    return untouched;
+}
+
+void pages_prefault(const char *start, size_t bytes, bool writing)
 {
     char *first = page_of(start);
 
-    madvise(first, (size_t)(start - first) + bytes, MADV_POPULATE_WRITE);
+    madvise(first, (size_t)(start - first) + bytes,
+            writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
 }
 
 bool pages_copy_rows(char *start, size_t row_bytes, size_t rows, size_t pitch_bytes, char *packed,

@@ -11,11 +11,12 @@ bool pages_accessible(const char *start, size_t bytes, bool writing);
 /* Whether every page can be read; a mapping that allows it may still have guard regions. Slow. */
 bool pages_all_readable(const char *start, size_t bytes);
 
-/* Whether a sample of the range finds pages that were never touched. */
-bool pages_untouched(const char *start, size_t bytes);
+/* How many of `samples` pages, spread over the range, would fault; -1 if the kernel will not say.
+ * With cold caches a sample takes a microsecond or two. */
+int pages_count_untouched(const char *start, size_t bytes, bool writing, unsigned samples);
 
 /* Gives the range its physical pages in one step, changing no byte. Failure costs only time. */
-void pages_prefault(const char *start, size_t bytes);
+void pages_prefault(const char *start, size_t bytes, bool writing);
 
 /* Has the kernel copy rows of the program's to `packed`, or from it. Returns false where a copy
  * by this thread would have raised a signal. */

@@ -6,9 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/host/cores.h"
 #include "shim/base/clock.h"
 
 #define SPIN_NS (20 * MICROSECOND_NS)
+#define LONG_SPIN_NS MILLISECOND_NS
 #define YIELD_NS (2 * MILLISECOND_NS)
 #define SLEEP_NS (50 * MICROSECOND_NS)
 #define MAX_TIMED_THREADS 2048
@@ -41,12 +43,23 @@ uint64_t thread_cpu_total_ns(void)
     return total_ns;
 }
 
-bool thread_start(const char *name, void *(*run)(void *), void *argument, const cpu_set_t *cores)
+/* A real-time thread that polls would keep the program's own threads from its core. */
+static void leave_real_time(pthread_t thread)
+{
+    struct sched_param priority;
+    int policy;
+
+    if (pthread_getschedparam(thread, &policy, &priority) == 0 && priority.sched_priority > 0)
+        pthread_setschedparam(thread, SCHED_OTHER, &(struct sched_param){0});
+}
+
+bool thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *started)
 {
     /* A fault in the program's memory must reach the program's handler, as it would have. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     sigset_t blocked;
     sigset_t before;
+    cpu_set_t cores;
     pthread_t thread;
 
     sigfillset(&blocked);
@@ -59,8 +72,11 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument, const 
     if (error)
         return false;
     pthread_setname_np(thread, name);
-    if (cores)
-        pthread_setaffinity_np(thread, sizeof *cores, cores);
+    if (cores_read_affinity(&cores))
+        pthread_setaffinity_np(thread, sizeof cores, &cores);
+    leave_real_time(thread);
+    if (started)
+        *started = thread;
     time_thread(thread);
     pthread_detach(thread);
     return true;
@@ -151,9 +167,9 @@ void backoff_pause(struct backoff *backoff)
 
     if (!backoff->since_ns)
         backoff->since_ns = now_ns;
-    if (now_ns - backoff->since_ns < SPIN_NS) {
+    if (now_ns - backoff->since_ns < (backoff->keeps_core ? LONG_SPIN_NS : SPIN_NS)) {
         relax_core();
-    } else if (now_ns - backoff->since_ns < YIELD_NS) {
+    } else if (now_ns - backoff->since_ns < YIELD_NS && !backoff->keeps_core) {
         sched_yield();
     } else {
         thread_sleep(SLEEP_NS);

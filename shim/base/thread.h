@@ -9,8 +9,12 @@
 
 #define WAIT_FOREVER UINT64_MAX
 
-/* Starts a detached thread that takes no asynchronous signal. `cores` may be NULL. */
-bool thread_start(const char *name, void *(*run)(void *), void *argument, const cpu_set_t *cores);
+/*
+ * Starts a detached thread that takes no asynchronous signal. It may run on all of the process's
+ * cores, and is never real-time. `started` may be NULL, and is of use only if the thread never
+ * ends.
+ */
+bool thread_start(const char *name, void *(*run)(void *), void *argument, pthread_t *started);
 
 /* The same, but returns only once the thread is past glibc's start-up, which reads the heap. */
 bool thread_start_and_wait(const char *name, void *(*run)(void *), void *argument);
@@ -36,6 +40,7 @@ bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t dead
  */
 struct backoff {
     uint64_t since_ns;
+    bool keeps_core; /* spins longer and never yields: on a busy core a yield takes milliseconds */
 };
 
 /* One pause between polls: spins at first, then yields the core, and at last sleeps. */

@@ -2,6 +2,7 @@
 
 #include "shim/base/settings.h"
 #include "shim/copy/admit/admit.h"
+#include "shim/copy/admit/step_back.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/waits.h"
 #include "shim/copy/strategy/deferred.h"
@@ -214,4 +215,9 @@ bool dispatch_batch(const struct batch_request *batch, struct stream *stream,
     }
     leave_context(&use);
     return write_record(outcome, &transfer, &call->copy);
+}
+
+void dispatch_driver_returned(bool succeeded)
+{
+    step_back_note_returned(succeeded);
 }

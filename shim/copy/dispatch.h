@@ -9,7 +9,7 @@
 #include "shim/copy/admit/gain.h"
 #include "shim/trace/records.h"
 
-/* Once, after the settings are loaded. Takes only the counters' memory, and starts no thread. */
+/* Once, after the settings are loaded. Takes only the counters' memory and one idle thread. */
 void dispatch_start(struct core_limits cores);
 
 /* `size_refusal` is gain_judge_size's answer. `stream` is NULL if the driver does not know it. */
@@ -17,5 +17,8 @@ bool dispatch_copy(const struct request *request, enum reason size_refusal, stru
                    struct call_record *call);
 bool dispatch_batch(const struct batch_request *batch, struct stream *stream,
                     struct call_record *call);
+
+/* The driver has returned from a call that one of these left to it. */
+void dispatch_driver_returned(bool succeeded);
 
 #endif

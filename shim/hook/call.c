@@ -113,6 +113,8 @@ void call_end_slow(struct call *call)
         follow_capture(call);
     if (call->info.after)
         call->info.after(call, call->result);
+    if (call->record.copy.action == ACTION_PASSED)
+        dispatch_driver_returned(call->result == CUDA_SUCCESS);
     if (call->record.copy.action && call->result == CUDA_SUCCESS)
         counting_add_examined(&call->record.copy, call->timer);
     if (call->record.id)

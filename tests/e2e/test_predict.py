@@ -126,7 +126,7 @@ class Host(PredictCase):
             for i in range(40):
                 now = blocking_copy(trace, now + 100, 0, "h2d", thread=1 + i % 2)
             trace.range((DRIVER_US + 2, now), "timed")
-        self.assert_near(self.per_round()["exact"], SHIM_US + 100)
+        self.assert_near(self.per_round()["exact"], SHIM_US + WAKE_US + 100)
 
 
 class Engines(PredictCase):

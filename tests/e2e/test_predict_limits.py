@@ -24,8 +24,8 @@ class ShimRules(LimitsCase):
         return times["exact"] / times["off"]
 
     def test_a_middling_copy_is_rewritten_in_a_burst_and_not_alone(self):
-        self.assertNotEqual(self.write_uploads(MIB, pause_us=5), 1)
-        self.assertEqual(self.write_uploads(MIB, pause_us=3000), 1)
+        self.assertNotEqual(self.write_uploads(MIB // 2, pause_us=5), 1)
+        self.assertEqual(self.write_uploads(MIB // 2, pause_us=3000), 1)
         self.assertIn("leave every copy to the driver: too small to gain", self.text())
 
     def test_nothing_is_rewritten_on_one_core(self):

@@ -14,6 +14,7 @@ SIMULATOR_ONLY = {
     "errno_is_kept",
     "exit_while_a_thread_copies",
     "external_semaphore_covers_a_write_of_the_source",
+    "landing_is_left_off_on_a_shared_gpu",
     "later_source_of_a_batch_is_filled_lazily",
     "launch_passes_a_late_wait_for_another_device",
     "library_constructor_waits_for_a_thread_that_copies",

@@ -68,7 +68,9 @@ static bool should_corrupt(const struct copy *copy)
 static bool needs_more_time(const struct op *op)
 {
     uint64_t elapsed_us = (now_ns() - op->activity.start_ns) / 1000;
-    return settings.dma_mib_per_s && !op->needs_sms &&
+    if (op->needs_sms)
+        return elapsed_us < settings.time_slice_us;
+    return settings.dma_mib_per_s &&
            elapsed_us < (total_bytes(&op->copy) * 1000000 >> 20) / settings.dma_mib_per_s;
 }
 

@@ -53,6 +53,7 @@ static void read_settings(void)
         .fail_call = number("SIM_FAIL_CALL", 0),
         .fail_with = number("SIM_FAIL_WITH", CUDA_ERROR_OUT_OF_MEMORY),
         .corrupt_dma = number("SIM_CORRUPT_DMA", 0),
+        .time_slice_us = number("SIM_TIME_SLICE_US", 0),
         .dma_mib_per_s = number("SIM_DMA_MIB_PER_S", 0),
         .deadlock_ns = number("SIM_DEADLOCK_S", 20) * 1000000000,
         .log = number("SIM_LOG", 0),

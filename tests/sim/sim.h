@@ -40,6 +40,7 @@ struct settings {
     uint64_t fail_with;
     uint64_t corrupt_dma;
     uint64_t dma_mib_per_s;
+    uint64_t time_slice_us;
     uint64_t deadlock_ns;
     uint64_t log;
     const char *fail_name;

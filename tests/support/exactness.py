@@ -22,7 +22,8 @@ AHEAD = {"SLIPSTREAM_MODE": "ahead"}
 # Launches, waits and small copies then take the short way through their hooks.
 UNTRACED = {"SLIPSTREAM_TRACE": "off"}
 # Undoes REWRITE_ALL, since an empty variable counts as unset. These scenarios' paths hold even so.
-DEFAULTS = {**dict.fromkeys(REWRITE_ALL, ""), "SCENARIO_WARM_UP": 1}
+DEFAULTS = {**dict.fromkeys(REWRITE_ALL, ""), "SCENARIO_WARM_UP": 1,
+            "SLIPSTREAM_STEP_BACK": "off"}
 WITH_DEFAULTS = [
     "ahead_loop_reads_results_a_round_later",
     "ahead_unread_destination_is_used_again",
@@ -48,6 +49,8 @@ SETTINGS = {
     "ahead_small_copies_do_not_stall_the_stream": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "driver_that_reads_bytes_that_never_came_does_not_hang": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "landed_chunks_outlast_the_kernel": {"SIM_DMA_MIB_PER_S": 16},
+    "landing_is_left_off_on_a_shared_gpu": {
+        "SIM_TIME_SLICE_US": 20000, "SLIPSTREAM_STEP_BACK": "on", "SLIPSTREAM_MIN_SIZE": "auto"},
     "two_devices": {"SIM_DEVICES": 2},
     "more_threads_copy_than_the_workers_can_serve": {"SLIPSTREAM_PINNED_MEMORY": "256K"},
     "launch_passes_a_late_wait_for_another_device": {"SIM_DEVICES": 2},

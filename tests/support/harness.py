@@ -25,6 +25,7 @@ def environment(shim=False, sim=False, **variables):
         env["LD_PRELOAD"] = str(SHIM)
     if sim:
         env["LD_LIBRARY_PATH"] = str(SIM)
+        env["SLIPSTREAM_STEP_BACK"] = "off"  # the simulated driver's timings mean nothing
     env.update({name: str(value) for name, value in variables.items()})
     return env
 

@@ -7,7 +7,7 @@ from tests.support.traces import MIB, Trace
 SIZE = 64 * MIB
 DRIVER_US, SHIM_US, PINNED_US = 8000, 1500, 1200
 FAULTS_US = {"h2d": 4000, "d2h": 40000}  # for the driver; an eighth of it for the shim
-WAKE_US = 200  # of the shim's workers, after a pause
+WAKE_US = 100  # of the shim's workers, after a pause
 
 
 def measurement():

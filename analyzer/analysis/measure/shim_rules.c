@@ -68,9 +68,9 @@ static bool workers_are_awake(const struct shim_state *state, const struct call 
 static bool is_worth_a_wake_up(struct shim_state *state, const struct call *call,
                                const struct copy_call *copy)
 {
-    if (copy->bytes >= (copy->direction == DIRECTION_H2D ? LONE_UPLOAD_BYTES : LONE_DOWNLOAD_BYTES))
+    if (copy->bytes >= LONE_COPY_BYTES)
         return true;
-    if (call->start_ns - state->burst_end_ns > (int64_t)WORKER_SPIN_NS) {
+    if (call->start_ns - state->burst_end_ns > (int64_t)BURST_GAP_NS) {
         state->last_burst_was_long = state->burst_bytes >= LONG_BURST_BYTES;
         state->burst_bytes = 0;
     }

@@ -16,9 +16,7 @@ struct bursts {
     atomic_bool last_was_long;
 };
 
-bool bursts_pays_alone(bool is_upload, size_t bytes);
-
-/* Counts a copy that does not. Returns whether its burst is long, or is likely to become so. */
+/* Counts a middling copy. Returns whether its burst is long, or is likely to become so. */
 bool bursts_count(struct bursts *bursts, size_t bytes, uint64_t now_ns);
 
 #endif

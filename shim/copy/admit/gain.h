@@ -7,7 +7,7 @@
 #include "shim/copy/device/context.h"
 #include "shim/copy/transfer/request.h"
 
-/* Once, after the settings are loaded. Also sizes the workers; starts no thread. */
+/* Once, after the settings are loaded. Also sizes the workers. */
 void gain_start(struct core_limits cores);
 
 /* No smaller copy is staged; SIZE_MAX where none at all is. */
@@ -16,7 +16,7 @@ extern size_t gain_least_bytes;
 /* Why a copy below that is not. */
 enum reason gain_reason_below_least(void);
 
-enum reason gain_judge_wake_up(bool is_upload, size_t bytes);
+enum reason gain_judge_workers(size_t bytes);
 
 /* For the hooks' fast path: asks nothing of the driver. Call it once for each copy. */
 static inline enum reason gain_judge_size(const struct request *request)
@@ -25,7 +25,7 @@ static inline enum reason gain_judge_size(const struct request *request)
 
     if (bytes < gain_least_bytes)
         return REASON_SMALL;
-    return gain_judge_wake_up(request->from.declared == CU_MEMORYTYPE_HOST, bytes);
+    return gain_judge_workers(bytes);
 }
 
 /* `typical_bytes` is the transfer's size, or the mean size in its batch. */

@@ -63,7 +63,7 @@ static bool carry_out(const struct filler *filler, const struct fill *fill)
         if (fill->counters->emptied != fill->first_chunk + (unsigned)emptied)
             fill->counters->emptied = fill->first_chunk + (unsigned)emptied;
     }
-    return piece_queue_end(host_copy.queue) && moved_bytes == fill->bytes;
+    return host_copy_end(&host_copy) && moved_bytes == fill->bytes;
 }
 
 static void *fill_in_turn(void *argument)

@@ -5,11 +5,12 @@
 
 #include "shim/base/bytes.h"
 #include "shim/base/settings.h"
-#include "shim/copy/host/workers.h"
+#include "shim/copy/host/pool.h"
 #include "shim/cuda/device.h"
 #include "shim/cuda/driver.h"
 
 #define MIN_RING_BYTES (64 * KIB)
+#define MIN_SPLIT_RING_BYTES (2 * MIB)
 #define MAX_RING_BYTES (256 * MIB)
 #define MAX_CONTEXTS_AT_ONCE 256
 
@@ -50,7 +51,7 @@ static struct context *create(const struct stream *stream)
 
 static void destroy(struct context *context)
 {
-    for (size_t i = 0; i < RINGS_PER_CONTEXT; i++)
+    for (size_t i = 0; i < MAX_RINGS; i++)
         ring_discard(&context->rings[i]);
     ring_discard(&context->posted_ring);
     landing_free(&context->landing); /* mappings outlive their context */
@@ -132,11 +133,10 @@ static struct ring *hold(struct context *context, struct ring *ring, size_t byte
         return NULL;
     }
     if (!ring->stream.handle) {
+        pool_start_workers(context->numa_node);
         failure = !ring->memory && (context->cannot_grow || bytes == 0)
                       ? REASON_NO_RESOURCES
                       : ring_build(ring, bytes, context->numa_node);
-        if (!failure)
-            workers_start(context->numa_node);
     }
     if (!failure)
         return ring;
@@ -151,9 +151,12 @@ struct ring *context_hold_ring(struct context *context, enum reason *reason)
 {
     struct ring *ring = NULL;
     enum reason refusal = REASON_BUSY;
+    size_t bytes = ring_bytes();
+    size_t whole = RINGS_PER_CONTEXT - 1;
+    size_t split = clamp(bytes / MIN_SPLIT_RING_BYTES, 1, MAX_SPLIT_RINGS);
 
-    for (size_t i = 0; i < RINGS_PER_CONTEXT && !ring && refusal == REASON_BUSY; i++)
-        ring = hold(context, &context->rings[i], ring_bytes(), &refusal);
+    for (size_t i = 0; i < whole + split && !ring && refusal == REASON_BUSY; i++)
+        ring = hold(context, &context->rings[i], i < whole ? bytes : bytes / split, &refusal);
     if (!ring)
         *reason = refusal;
     return ring;
@@ -186,7 +189,7 @@ static bool free_idle_rings(struct context *context)
         return false;
     if (!context->is_gone) {
         freed = free_if_idle(&context->posted_ring);
-        for (size_t i = 0; i < RINGS_PER_CONTEXT; i++)
+        for (size_t i = 0; i < MAX_RINGS; i++)
             freed |= free_if_idle(&context->rings[i]);
     }
     streams_end_borrowing();

@@ -9,6 +9,8 @@
 #include "shim/copy/device/landing.h"
 #include "shim/copy/device/ring.h"
 
+#define MAX_RINGS (RINGS_PER_CONTEXT - 1 + MAX_SPLIT_RINGS)
+
 struct context {
     CUcontext handle;
     unsigned long long id; /* handles are reused; this is not */
@@ -17,7 +19,7 @@ struct context {
     bool kernels_write_pageable; /* any device's kernels can */
     atomic_ulong pageable_bytes; /* copied so far; stops counting after the warm-up */
     atomic_bool cannot_grow;
-    struct ring rings[RINGS_PER_CONTEXT];
+    struct ring rings[MAX_RINGS];
     struct ring posted_ring; /* for uploads that must not wait */
     size_t posted_up_to;
     struct landing landing;

@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "shim/base/payoff.h"
 #include "shim/cuda/api.h"
 
 #define MAX_LANDING_PARTS 64
@@ -31,6 +32,7 @@ struct landing {
     unsigned parts;
     uint64_t no_growth_until_ns;
     bool contents_lost;
+    struct payoff payoff; /* of landing an upload that is waited for; its owner's to use */
 };
 
 /* Takes ownership and returns how many of `wanted_bytes` there is room for. With 0, the caller

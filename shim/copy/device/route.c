@@ -1,9 +1,47 @@
 #include "shim/copy/device/route.h"
 
+#include "shim/base/clock.h"
+#include "shim/base/settings.h"
 #include "shim/copy/device/commit.h"
 #include "shim/copy/device/overlap.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/pending.h"
+
+/* About what an upload takes when it starts only after the earlier work. */
+static uint64_t time_without_landing_ns(size_t bytes)
+{
+    const uint64_t bytes_per_ns = 30;
+
+    return 100 * MICROSECOND_NS + bytes / bytes_per_ns;
+}
+
+/* On a GPU that is shared with another process, a commit waits for this one's next time slice. */
+static void judge_commit(const struct route *route)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    if (settings_allow_stepping_back())
+        payoff_add(&route->landing->payoff, now_ns - route->commit_start_ns,
+                   time_without_landing_ns(route->landed_bytes), now_ns);
+}
+
+static enum reason claim_landing(struct route *route)
+{
+    struct landing *landing = &route->context->landing;
+    size_t bytes = route->transfer->bytes;
+    size_t room_bytes = ring_build_commit_stream(route->ring) ? landing_claim(landing, bytes) : 0;
+
+    if (room_bytes == 0)
+        return REASON_NO_LANDING_MEMORY;
+    if (payoff_is_paused(&landing->payoff, clock_now_ns())) {
+        payoff_wait(&landing->payoff, time_without_landing_ns(bytes), 0);
+        landing_release(landing);
+        return REASON_SHARED_GPU;
+    }
+    route->landing = landing;
+    route->room_bytes = room_bytes;
+    return reason_none;
+}
 
 static void leave_landing(struct route *route)
 {
@@ -49,6 +87,7 @@ static CUresult begin_commit(struct route *route)
         return CUDA_SUCCESS;
     }
     route->is_committing = true;
+    route->commit_start_ns = clock_now_ns();
     if (!commit_queue(transfer, stream, route->landing->start, route->landed_bytes,
                       &route->ring->marker))
         return CUDA_ERROR_UNKNOWN;
@@ -67,6 +106,8 @@ static CUresult advance_commit(struct route *route)
         result = ring_poll_marker(route->ring, &is_over);
     else if (!is_over)
         result = begin_commit(route);
+    if (is_over && route->is_committing)
+        judge_commit(route);
     if (is_over)
         leave_landing(route);
     return result;
@@ -74,23 +115,16 @@ static CUresult advance_commit(struct route *route)
 
 CUresult route_open(struct route *route)
 {
-    struct context *context = route->context;
-
     if (route->is_clear)
         return CUDA_SUCCESS;
-    enum reason obstacle = early_read_obstacle(route->transfer, context);
+    enum reason obstacle = early_read_obstacle(route->transfer, route->context);
 
     if (obstacle) {
         route->obstacle = obstacle;
         return route_wait_until_clear(route);
     }
     obstacle = landing_obstacle(route->transfer);
-    if (!obstacle && ring_build_commit_stream(route->ring))
-        route->room_bytes = landing_claim(&context->landing, route->transfer->bytes);
-    if (route->room_bytes > 0)
-        route->landing = &context->landing;
-    else
-        route->obstacle = obstacle ? obstacle : REASON_NO_LANDING_MEMORY;
+    route->obstacle = obstacle ? obstacle : claim_landing(route);
     return CUDA_SUCCESS;
 }
 

@@ -23,7 +23,8 @@ struct route {
     struct landing *landing; /* set while we own it */
     size_t room_bytes;
     size_t landed_bytes;
-    bool is_committing;  /* the marker now stands for the commit, and launches are held */
+    bool is_committing; /* the marker now stands for the commit, and launches are held */
+    uint64_t commit_start_ns;
     size_t resend_bytes; /* so many, from the start, must be sent in a second pass */
     size_t submitted_bytes;
     enum reason obstacle; /* to landing */

@@ -3,10 +3,13 @@
 #include "shim/base/bytes.h"
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
+#include "shim/base/settings.h"
 #include "shim/copy/host/workers.h"
 
 /* With this many workers, a caller that moves pieces too gains less than its late DMAs lose. */
 #define ENOUGH_WORKERS 6
+
+#define PREFAULT_LEAD_BYTES (16 * MIB)
 
 static mover choose_mover(const struct piece_spec *spec)
 {
@@ -18,36 +21,47 @@ static mover choose_mover(const struct piece_spec *spec)
 bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const struct shape *host,
                      size_t bytes, char *ring, size_t ring_bytes, size_t ring_offset)
 {
-    if (kind != PLAN_UPLOAD && shape_is_linear(host) && pages_untouched((char *)host->start, bytes))
+    if (kind == PLAN_BACKGROUND_DOWNLOAD &&
+        pages_count_untouched((char *)host->start, bytes, true, 1) > 0)
         kind = PLAN_FRESH_DOWNLOAD;
     struct piece_spec spec = {
         .plan = plan_make(kind, bytes, ring_bytes, workers_available(), move_can_demote()),
         .host = *host,
         .ring = ring,
         .ring_offset = ring_offset,
-        .into_ring = kind == PLAN_UPLOAD,
+        .into_ring = kind == PLAN_UPLOAD || kind == PLAN_FRESH_UPLOAD,
         .may_fault = protection_faults_are_handled(),
         .key_rights = protection_key_rights(),
-        .prefaults = kind == PLAN_FRESH_DOWNLOAD,
+        .prefaults = kind == PLAN_FRESH_UPLOAD || kind == PLAN_FRESH_DOWNLOAD,
     };
 
     spec.move = choose_mover(&spec);
-    *host_copy = (struct host_copy){.queue = piece_queue_begin(&spec), .plan = spec.plan};
+    *host_copy = (struct host_copy){.queue = piece_queue_begin(&spec),
+                                    .plan = spec.plan,
+                                    .prefaults_source = kind == PLAN_FRESH_UPLOAD,
+                                    .backoff.keeps_core = settings.threads == OPTION_AUTO};
+    if (host_copy->queue)
+        workers_begin_copy(spec.plan.helpers);
     return host_copy->queue != NULL;
 }
 
 void host_copy_allow(struct host_copy *host_copy, size_t bytes)
 {
-    if (piece_queue_allow(host_copy->queue, bytes)) {
-        workers_wake(host_copy->plan.helpers);
+    /* A download's pages are faulted in while its bytes are on their way, so its owner sees to
+     * that. */
+    if (host_copy->prefaults_source)
+        piece_queue_allow_prefault(host_copy->queue, bytes + PREFAULT_LEAD_BYTES);
+    if (piece_queue_allow(host_copy->queue, bytes))
+        workers_wake();
+    if (bytes > host_copy->allowed_bytes)
         host_copy->backoff.since_ns = 0;
-    }
+    host_copy->allowed_bytes = bytes;
 }
 
 void host_copy_allow_prefault(struct host_copy *host_copy, size_t bytes)
 {
     if (piece_queue_allow_prefault(host_copy->queue, bytes))
-        workers_wake(host_copy->plan.helpers);
+        workers_wake();
 }
 
 void host_copy_idle(struct host_copy *host_copy, bool link_needs_caller)
@@ -59,11 +73,19 @@ void host_copy_idle(struct host_copy *host_copy, bool link_needs_caller)
         backoff_pause(&host_copy->backoff);
 }
 
+bool host_copy_end(struct host_copy *host_copy)
+{
+    bool is_whole = piece_queue_end(host_copy->queue);
+
+    workers_end_copy(host_copy->plan.helpers);
+    return is_whole;
+}
+
 bool host_copy_finish(struct host_copy *host_copy)
 {
     while (piece_queue_moved(host_copy->queue) < host_copy->plan.bytes) {
         host_copy_allow(host_copy, host_copy->plan.bytes);
         host_copy_idle(host_copy, false);
     }
-    return piece_queue_end(host_copy->queue);
+    return host_copy_end(host_copy);
 }

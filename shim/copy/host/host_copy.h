@@ -8,6 +8,8 @@
 struct host_copy {
     struct piece_queue *queue;
     struct plan plan;
+    bool prefaults_source;
+    size_t allowed_bytes;
     struct backoff backoff;
 };
 
@@ -25,7 +27,9 @@ void host_copy_allow_prefault(struct host_copy *host_copy, size_t bytes);
  */
 void host_copy_idle(struct host_copy *host_copy, bool link_needs_caller);
 
-/* Moves everything, and ends the copy. Returns false if it faulted. */
+/* Withdraws what is unclaimed, or moves it first, and ends the copy. No thread touches either side
+ * afterwards. Both return false if it faulted. */
+bool host_copy_end(struct host_copy *host_copy);
 bool host_copy_finish(struct host_copy *host_copy);
 
 #endif

@@ -18,6 +18,7 @@
 struct tasks {
     _Alignas(CACHE_LINE_BYTES) atomic_size_t next;
     atomic_size_t limit;
+    atomic_size_t end; /* of the copy's pieces */
     _Alignas(CACHE_LINE_BYTES) size_t first;
 };
 
@@ -60,6 +61,7 @@ struct piece_queue *piece_queue_begin(const struct piece_spec *spec)
     queue->joined = 0;
     queue->has_faulted = false;
     queue->pieces.first = queue->moved_up_to = queue->pieces.next;
+    queue->pieces.end = queue->pieces.first + divide_up(spec->plan.bytes, spec->plan.piece_bytes);
     queue->prefaults.first = queue->prefaults.next;
     return queue;
 }
@@ -175,7 +177,8 @@ static void prefault(const struct piece_queue *queue, size_t index)
     uintptr_t from = MAX(aligned, start);
 
     pages_prefault((char *)from,
-                   MIN(aligned + queue->prefault_bytes, start + queue->spec.plan.bytes) - from);
+                   MIN(aligned + queue->prefault_bytes, start + queue->spec.plan.bytes) - from,
+                   !queue->spec.into_ring);
 }
 
 bool piece_queue_help(struct piece_queue *queue)
@@ -215,20 +218,40 @@ static bool try_to_join(struct piece_queue *queue, unsigned worker)
     return true;
 }
 
-bool piece_queue_help_any(unsigned worker)
+static bool has_unclaimed(const struct piece_queue *queue)
+{
+    return queue->pieces.next < queue->pieces.end;
+}
+
+enum help piece_queue_help_any(unsigned worker, unsigned turn)
 {
     unsigned taken = taken_slots;
-
-    if (!taken)
-        return false;
-    unsigned slots = MAX_QUEUES - (unsigned)__builtin_clz(taken);
+    unsigned slots = taken ? MAX_QUEUES - (unsigned)__builtin_clz(taken) : 0;
+    enum help help = HELP_NONE;
 
     for (unsigned i = 0; i < slots; i++) {
-        unsigned slot = (worker + i) % slots;
+        unsigned slot = (turn + i) % slots;
 
-        if ((taken >> slot & 1) && try_to_join(&queues[slot], worker) &&
-            piece_queue_help(&queues[slot]))
+        if (!(taken >> slot & 1) || !try_to_join(&queues[slot], worker))
+            continue;
+        if (piece_queue_help(&queues[slot]))
+            return HELP_GIVEN;
+        help = MAX(help, has_unclaimed(&queues[slot]) ? HELP_LATER : HELP_NO_MORE);
+    }
+    return help;
+}
+
+bool piece_queue_any_unclaimed(void)
+{
+    for (unsigned taken = taken_slots; taken; taken &= taken - 1) {
+        if (has_unclaimed(&queues[__builtin_ctz(taken)]))
             return true;
     }
     return false;
+}
+
+void piece_queue_leave_all(unsigned worker)
+{
+    for (unsigned taken = taken_slots; taken; taken &= taken - 1)
+        queues[__builtin_ctz(taken)].joined &= ~(1UL << worker % 64);
 }

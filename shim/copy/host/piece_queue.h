@@ -43,8 +43,21 @@ bool piece_queue_has_faulted(const struct piece_queue *queue);
  * Returns false if a piece has faulted. */
 bool piece_queue_end(struct piece_queue *queue);
 
-/* For any thread: does one piece of this queue, or of any. Returns false if there was none. */
+/* For any thread: does one piece of this queue. Returns false if there was none. */
 bool piece_queue_help(struct piece_queue *queue);
-bool piece_queue_help_any(unsigned worker);
+
+enum help {
+    HELP_NONE,    /* no copy is under way that this worker may join */
+    HELP_NO_MORE, /* one is, but all its pieces are claimed */
+    HELP_LATER,   /* one will have more pieces */
+    HELP_GIVEN,
+};
+
+/* For a worker: does one piece of any queue. A `turn` that counts up serves them all alike. */
+enum help piece_queue_help_any(unsigned worker, unsigned turn);
+bool piece_queue_any_unclaimed(void);
+
+/* For a worker that goes to sleep: lets another take its place. */
+void piece_queue_leave_all(unsigned worker);
 
 #endif

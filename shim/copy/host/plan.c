@@ -45,11 +45,13 @@ struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsi
 {
     struct plan plan = {.bytes = bytes, .ring_bytes = ring_bytes};
 
-    choose_sizes(&plan, kind == PLAN_UPLOAD);
+    bool is_upload = kind == PLAN_UPLOAD || kind == PLAN_FRESH_UPLOAD;
+
+    choose_sizes(&plan, is_upload);
     plan.helpers = (unsigned)MIN(workers, bytes / plan.piece_bytes / 2);
     /* Streaming stores are the fastest for one thread, but those of many compete with the link for
      * the memory's bandwidth, so their uploads go through the cache. */
-    if (can_demote && kind == PLAN_UPLOAD)
+    if (can_demote && is_upload)
         plan.demotes = workers >= MANY_WORKERS;
     else if (can_demote && kind != PLAN_FRESH_DOWNLOAD)
         choose_download_helpers(&plan, workers, kind == PLAN_BACKGROUND_DOWNLOAD);

@@ -12,6 +12,7 @@
 
 enum plan_kind {
     PLAN_UPLOAD,
+    PLAN_FRESH_UPLOAD, /* from pages that will fault */
     PLAN_DOWNLOAD,
     PLAN_BACKGROUND_DOWNLOAD, /* shares the workers with the program's next copies */
     PLAN_FRESH_DOWNLOAD,      /* a download whose pace is set by page faults */

@@ -1,36 +1,123 @@
 #include "shim/copy/host/workers.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/host/cores.h"
 #include "common/host/small_file.h"
 #include "common/limits.h"
 #include "shim/base/bytes.h"
 #include "shim/base/clock.h"
-#include "shim/base/log.h"
 #include "shim/base/thread.h"
 #include "shim/copy/host/piece_queue.h"
 
-#define LOAD_SAMPLE_NS (20 * MILLISECOND_NS)
-#define LOAD_MEMORY_NS (200 * MILLISECOND_NS)
+#define LOAD_SAMPLE_NS (5 * MILLISECOND_NS)
+#define LOAD_MEMORY_NS (50 * MILLISECOND_NS)
 
-static unsigned planned;
-static bool follows_load;
-static unsigned machine_cores;
+/* How long a worker waits within a copy. A longer wait is for a kernel. */
+#define WAIT_IN_COPY_NS (400 * MICROSECOND_NS)
 
-static atomic_uint started;
-static atomic_uint allowed;
+/* Waking a thread takes the waker several microseconds, so the woken ones wake the rest. */
+#define WAKE_AT_ONCE 3
+
+static atomic_uint limit;
+static atomic_uint machine_cores;
+static atomic_uint free_cores = UINT32_MAX;
+static atomic_ulong sampled_ns; /* when the load was last looked at */
+
+static atomic_uint copies;      /* under way */
+static atomic_uint wanted;      /* the sum of their helpers */
+static atomic_ulong ended_ns;   /* when the last one ended */
+static atomic_bool is_in_burst; /* the last one to begin followed closely */
+
 static atomic_uint running;
-static atomic_ulong sampled_ns; /* when a worker last looked at the load */
-static atomic_uint wake_ups;    /* wake-ups that were handed out and not yet used */
+static atomic_uint wake_ups; /* that were handed out and not yet used */
 
-void workers_configure(unsigned threads, bool adaptive, unsigned online_cores)
+void workers_set_limit(unsigned workers, unsigned cores)
 {
-    planned = threads - 1;
-    follows_load = adaptive;
-    machine_cores = online_cores;
+    limit = workers;
+    machine_cores = cores;
+}
+
+unsigned workers_available(void)
+{
+    bool is_known = clock_now_ns() < sampled_ns + LOAD_MEMORY_NS;
+
+    return is_known ? MIN(limit, MAX(1, free_cores)) : limit;
+}
+
+/* A worker that loses its core holds up the whole ring, so crowding costs more than it gives. */
+static void follow_load(uint64_t now_ns)
+{
+    static atomic_uint last_sample = UINT32_MAX;
+    uint64_t last_ns = sampled_ns;
+    unsigned cores = machine_cores;
+    char load[96];
+
+    if (!cores || now_ns < last_ns + LOAD_SAMPLE_NS ||
+        !atomic_compare_exchange_strong(&sampled_ns, &last_ns, now_ns))
+        return;
+    unsigned ours = running + wake_ups;
+
+    small_file_read("/proc/loadavg", load, sizeof load);
+    ours = MAX(ours, running + wake_ups);
+    char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
+    char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
+    size_t runnable = field ? strtoul(field, NULL, 10) : 0;
+    size_t others = runnable - MIN(runnable, ours); /* the caller is among them */
+    unsigned sample = (unsigned)(cores - MIN(cores, others));
+
+    /* One busy instant is not a busy machine. */
+    unsigned earlier_sample = atomic_exchange(&last_sample, sample);
+
+    free_cores = MAX(sample, earlier_sample);
+}
+
+bool workers_are_crowded(void)
+{
+    /* No worker may run for as long as this holds, so the caller looks again. */
+    if (free_cores == 0)
+        follow_load(clock_now_ns());
+    return free_cores == 0 && machine_cores > 0;
+}
+
+bool workers_follows_closely(void)
+{
+    return copies > 0 || clock_now_ns() < ended_ns + WORKER_SPIN_NS;
+}
+
+void workers_begin_copy(unsigned helpers)
+{
+    is_in_burst = workers_follows_closely();
+    copies++;
+    wanted += helpers;
+}
+
+void workers_note_passed_copy(void)
+{
+    ended_ns = clock_now_ns();
+}
+
+void workers_end_copy(unsigned helpers)
+{
+    workers_note_passed_copy();
+    wanted -= helpers;
+    copies--;
+}
+
+void workers_wake(void)
+{
+    unsigned waiting = wake_ups;
+    unsigned needed = MIN(wanted, workers_available());
+    unsigned awake = waiting + running;
+    unsigned count = MIN(needed - MIN(needed, awake), WAKE_AT_ONCE);
+
+    if (count > 0 && atomic_compare_exchange_strong(&wake_ups, &waiting, waiting + count))
+        futex_wake(&wake_ups, (int)count);
+}
+
+unsigned workers_running(void)
+{
+    return running;
 }
 
 static void wait_for_wake_up(void)
@@ -45,121 +132,54 @@ static void wait_for_wake_up(void)
     }
 }
 
-/* A worker that loses its core holds up the whole ring, so crowding costs more than it gives. */
-static void follow_load(void)
-{
-    static atomic_uint last_free_cores;
-    uint64_t now_ns = clock_now_ns();
-    char load[96];
-    uint64_t last_ns = sampled_ns;
-
-    if (now_ns < last_ns + LOAD_SAMPLE_NS ||
-        !atomic_compare_exchange_strong(&sampled_ns, &last_ns, now_ns))
-        return;
-    small_file_read("/proc/loadavg", load, sizeof load);
-    char *slash = strchr(load, '/'); /* "0.10 0.20 0.30 RUNNABLE/ALL PID" */
-    char *field = slash ? memrchr(load, ' ', (size_t)(slash - load)) : NULL;
-    size_t runnable = field ? strtoul(field, NULL, 10) : 0;
-    size_t others = runnable - MIN(runnable, running); /* the caller is among them */
-    unsigned free_cores = (unsigned)(machine_cores - MIN(machine_cores, others));
-
-    /* One busy instant is not a busy machine. */
-    unsigned earlier_free_cores = atomic_exchange(&last_free_cores, free_cores);
-
-    allowed = (unsigned)clamp(MAX(free_cores, earlier_free_cores), 1, started);
-}
-
 static bool stop_if_surplus(void)
 {
     unsigned now_running = running;
+    unsigned now_wanted = wanted;
 
-    return now_running > allowed &&
+    return now_running > MIN(now_wanted ? now_wanted : UINT32_MAX, workers_available()) &&
            atomic_compare_exchange_weak(&running, &now_running, now_running - 1);
 }
 
-static void work_until_idle(unsigned index)
+static bool is_worth_waiting(enum help help, uint64_t idle_since_ns, uint64_t now_ns)
+{
+    if (now_ns > idle_since_ns + WAIT_IN_COPY_NS)
+        return false;
+    if (help == HELP_LATER)
+        return true;
+    return is_in_burst && (help == HELP_NO_MORE || now_ns < ended_ns + WORKER_SPIN_NS);
+}
+
+static void work_until_idle(unsigned number)
 {
     struct backoff backoff = {0};
 
     running++;
-    while (!stop_if_surplus()) {
-        if (piece_queue_help_any(index) || move_demote_pending()) {
+    if (piece_queue_any_unclaimed())
+        workers_wake();
+    for (unsigned turn = number; !stop_if_surplus(); turn++) {
+        enum help help = piece_queue_help_any(number, turn);
+
+        if (help == HELP_GIVEN || move_demote_pending()) {
             backoff.since_ns = 0;
             continue;
         }
-        if (follows_load)
-            follow_load();
         backoff_pause(&backoff);
-        if (clock_now_ns() - backoff.since_ns > WORKER_SPIN_NS) {
+        uint64_t now_ns = clock_now_ns();
+
+        follow_load(now_ns);
+        if (!is_worth_waiting(help, backoff.since_ns, now_ns)) {
             running--;
-            return;
+            break;
         }
     }
+    piece_queue_leave_all(number);
 }
 
-__attribute__((noreturn)) static void *work(void *index)
+void *workers_run(void *number)
 {
     for (;;) {
         wait_for_wake_up();
-        work_until_idle((unsigned)(uintptr_t)index);
+        work_until_idle((unsigned)(uintptr_t)number);
     }
-}
-
-static bool find_node_cores(int numa_node, cpu_set_t *cores)
-{
-    char path[64];
-    char list[1024];
-    cpu_set_t usable;
-
-    snprintf(path, sizeof path, "/sys/devices/system/node/node%d/cpulist", numa_node);
-    if (numa_node < 0 || !small_file_read(path, list, sizeof list) ||
-        !cores_parse_list(list, cores) || sched_getaffinity(0, sizeof usable, &usable) != 0)
-        return false;
-    CPU_AND(cores, cores, &usable);
-    return (unsigned)CPU_COUNT(cores) >= planned;
-}
-
-void workers_start(int numa_node)
-{
-    static atomic_flag begun = ATOMIC_FLAG_INIT;
-    cpu_set_t cores;
-
-    if (atomic_flag_test_and_set(&begun))
-        return;
-    bool on_node = find_node_cores(numa_node, &cores);
-
-    while (started < planned &&
-           thread_start("slip-copy", work, (void *)(uintptr_t)started, on_node ? &cores : NULL))
-        started++;
-    allowed = started;
-    if (started < planned)
-        log_warning("only %u of %u copy threads could be started; SLIPSTREAM_THREADS=%u silences "
-                    "this",
-                    started + 1, planned + 1, started + 1);
-}
-
-unsigned workers_available(void)
-{
-    return allowed;
-}
-
-bool workers_are_crowded(void)
-{
-    return allowed < started / 2 && clock_now_ns() < sampled_ns + LOAD_MEMORY_NS;
-}
-
-void workers_wake(unsigned helpers)
-{
-    unsigned wanted = MIN(helpers, allowed);
-    unsigned awake = wake_ups + running;
-
-    if (awake < wanted) {
-        wake_ups += wanted - awake;
-        futex_wake(&wake_ups, (int)(wanted - awake));
-    }
-}
-
-unsigned workers_running(void)
-{
-    return running;
 }

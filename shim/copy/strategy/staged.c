@@ -1,11 +1,41 @@
 #include "shim/copy/strategy/staged.h"
 
+#include "shim/base/clock.h"
 #include "shim/copy/admit/admit.h"
+#include "shim/copy/admit/step_back.h"
+#include "shim/copy/host/workers.h"
+#include "shim/cuda/driver.h"
+
+static void judge(const struct transfer *transfer, const struct ring *ring)
+{
+    uint64_t taken_ns = clock_now_ns() - ring->timed_since_ns;
+    enum reason cause = ring->stalled_ns > taken_ns / 4 ? REASON_DRIVER_CONTENDED : REASON_NO_GAIN;
+
+    step_back_note_staged(transfer, taken_ns, workers_are_crowded() ? REASON_FEW_CORES : cause);
+}
+
+/* An upload behind running work is staged all the same, since it is read under that work. */
+static enum reason step_back(struct transfer *transfer)
+{
+    transfer->follows_closely = workers_follows_closely();
+    enum reason reason = transfer->is_in_batch ? reason_none : step_back_reason(transfer);
+
+    if (!reason)
+        return reason_none;
+    bool is_clear =
+        !streams_have_work || driver.cuStreamQuery(transfer->stream->handle) == CUDA_SUCCESS;
+
+    if (!is_clear && transfer->is_upload)
+        return reason_none;
+    step_back_note_passed(transfer, is_clear);
+    return reason;
+}
 
 static struct outcome stage(struct transfer *transfer, struct context *context, struct ring *ring)
 {
     bool is_clear = transfer->follows_entry;
 
+    ring_start_timing(ring);
     if (!is_clear && ring_place_marker(ring, transfer->stream, &is_clear) != CUDA_SUCCESS)
         return outcome_failed(REASON_DRIVER_ERROR);
     /* The driver may write a batch's destinations later still, so none of it can be posted. */
@@ -18,12 +48,17 @@ static struct outcome stage(struct transfer *transfer, struct context *context, 
 
     if (outcome.status == OUTCOME_DONE && !transfer->follows_entry)
         streams_drained(transfer->stream, ring->before_marker);
+    if (outcome.status == OUTCOME_DONE && (is_clear || !transfer->is_upload))
+        judge(transfer, ring);
     return outcome;
 }
 
 static struct outcome run(struct transfer *transfer, struct context *context)
 {
     enum reason failure = admit_host_pages(transfer);
+
+    if (!failure)
+        failure = step_back(transfer);
     struct ring *ring = failure ? NULL : context_hold_ring(context, &failure);
 
     if (!ring)

@@ -21,7 +21,7 @@ static CUresult submit_what_fits(struct download *download, size_t emptied_bytes
     const struct plan *plan = &download->host_copy.plan;
     CUresult result = CUDA_SUCCESS;
 
-    while (result == CUDA_SUCCESS && ring_in_flight(ring) < MAX_CHUNKS_IN_FLIGHT) {
+    while (result == CUDA_SUCCESS && ring_has_room(ring)) {
         size_t offset = download->submitted_bytes;
         size_t bytes = plan_download_chunk(plan, offset, emptied_bytes);
 
@@ -45,7 +45,7 @@ static CUresult receive(struct download *download)
     CUresult result = submit_what_fits(download, 0);
 
     /* The workers wake while the first chunk is on its way. */
-    workers_wake(host_copy->plan.helpers);
+    workers_wake();
     for (size_t emptied_bytes = 0; result == CUDA_SUCCESS && emptied_bytes < bytes &&
                                    !piece_queue_has_faulted(host_copy->queue);) {
         host_copy_allow_prefault(host_copy, download->submitted_bytes + PREFAULT_LEAD_BYTES);
@@ -64,18 +64,20 @@ struct outcome staged_download(struct transfer *transfer, struct ring *ring, boo
     struct download download = {.transfer = transfer, .ring = ring};
     CUresult result = CUDA_SUCCESS;
 
-    if (!host_copy_begin(&download.host_copy, PLAN_DOWNLOAD, &transfer->host, transfer->bytes,
-                         ring->memory, ring->bytes, 0))
+    if (!host_copy_begin(&download.host_copy,
+                         transfer->is_fresh ? PLAN_FRESH_DOWNLOAD : PLAN_DOWNLOAD, &transfer->host,
+                         transfer->bytes, ring->memory, ring->bytes, 0))
         return outcome_failed(REASON_TOO_MANY_COPIES);
     ring->retired_up_to = 0;
     if (!is_clear) {
         /* Faulting pages in changes no byte, so it can go on under the earlier kernels. */
         host_copy_allow_prefault(&download.host_copy, transfer->bytes);
         result = driver.cuEventSynchronize(ring->marker);
+        ring_start_timing(ring);
     }
     if (result == CUDA_SUCCESS)
         result = receive(&download);
-    if (!piece_queue_end(download.host_copy.queue))
+    if (!host_copy_end(&download.host_copy))
         return outcome_failed(REASON_PROTECTED_MEMORY);
     return result == CUDA_SUCCESS ? outcome_done(ACTION_STAGED, reason_none)
                                   : outcome_failed(REASON_DRIVER_ERROR);

@@ -30,7 +30,7 @@ static CUresult take_step(struct upload *upload)
         return CUDA_SUCCESS;
     if (room_bytes == 0 && in_flight == 0) {
         result = route_wait_until_clear(route);
-    } else if (room_bytes > 0 && chunk_bytes > 0 && in_flight < MAX_CHUNKS_IN_FLIGHT) {
+    } else if (room_bytes > 0 && chunk_bytes > 0 && ring_has_room(ring)) {
         result = route_submit(route, MIN(chunk_bytes, room_bytes),
                               ring->memory + route->submitted_bytes % host_copy->plan.ring_bytes);
     } else {
@@ -47,15 +47,15 @@ static enum reason send(struct upload *upload, size_t bytes)
     struct ring *ring = upload->route.ring;
     CUresult result = CUDA_SUCCESS;
 
-    if (!host_copy_begin(&upload->host_copy, PLAN_UPLOAD, &transfer->host, bytes, ring->memory,
-                         ring->bytes, 0))
+    if (!host_copy_begin(&upload->host_copy, transfer->is_fresh ? PLAN_FRESH_UPLOAD : PLAN_UPLOAD,
+                         &transfer->host, bytes, ring->memory, ring->bytes, 0))
         return REASON_TOO_MANY_COPIES;
     route_begin_pass(&upload->route);
     host_copy_allow(&upload->host_copy, upload->host_copy.plan.ring_bytes);
     while (result == CUDA_SUCCESS && !piece_queue_has_faulted(upload->host_copy.queue) &&
            !route_pass_is_over(&upload->route, bytes))
         result = take_step(upload);
-    if (!piece_queue_end(upload->host_copy.queue))
+    if (!host_copy_end(&upload->host_copy))
         return REASON_PROTECTED_MEMORY;
     return result == CUDA_SUCCESS ? reason_none : REASON_DRIVER_ERROR;
 }

@@ -15,8 +15,10 @@ struct transfer {
 
     /* From admitting it. */
     bool is_upload;
-    bool may_wait; /* whether the driver would wait for the stream's earlier work */
-    bool is_small; /* staging would not gain */
+    bool may_wait;        /* whether the driver would wait for the stream's earlier work */
+    bool is_small;        /* staging would not gain */
+    bool is_fresh;        /* its host side is linear, and has pages that will fault */
+    bool follows_closely; /* on another copy, so that workers may be awake */
     size_t bytes;
     struct shape host;
     struct shape device;

@@ -96,3 +96,18 @@ SCENARIO(large_copies_wrap_the_default_ring)
 {
     round_trip(&gpu, 50 * MIB + 4099, 1, "landed");
 }
+
+/* On the simulated driver, where a setting makes each commit wait as for another process. */
+COLD_SCENARIO(landing_is_left_off_on_a_shared_gpu)
+{
+    gpu_open(&gpu, 0);
+    CUdeviceptr buffer = device_buffer(BIG);
+    for (unsigned seed = 1; seed <= 3; seed++) {
+        uint8_t *source = host_pattern(BIG, seed);
+        OK(gpu_launch(&gpu, KERNEL_IDLE, NULL, (struct kernel_args){.delay_ns = slow_ns}));
+        OK(cu.MemcpyHtoD(buffer, source, BIG));
+        CHECK_DEVICE(buffer, BIG, seed);
+    }
+    expect("h2d", NULL, BIG, "landed");
+    expect("h2d", NULL, BIG, "staged/shared_gpu");
+}

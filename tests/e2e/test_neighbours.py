@@ -1,0 +1,93 @@
+"""The shim keeps to the cores that it has, and steps back where it loses."""
+import itertools
+import os
+import sys
+
+from tests.hosts.support import HostCase, traced
+from tests.support.exactness import COPIES
+from tests.support.harness import query
+
+PRELUDE = """
+import ctypes, os, pathlib, threading, time
+cuda = ctypes.CDLL("libcuda.so.1")
+context = ctypes.c_void_p()
+ALL = os.sched_getaffinity(0)
+if "CONFINED" in os.environ:
+    os.sched_setaffinity(0, [max(ALL)])
+assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+
+def upload(count=1, size=4 << 20, before=lambda: 0):
+    device, source = ctypes.c_uint64(), os.urandom(size)
+    assert cuda.cuCtxSetCurrent(context) == 0
+    assert cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(size)) == 0
+    for _ in range(count):
+        before()
+        assert cuda.cuMemcpyHtoD_v2(device, source, ctypes.c_size_t(size)) == 0
+
+def threads(name=""):
+    return [int(task.name) for task in pathlib.Path("/proc/self/task").iterdir()
+            if (task / "comm").read_text().startswith(name)]
+
+def side_by_side(*bodies):
+    started = [threading.Thread(target=body) for body in bodies]
+    for action in threading.Thread.start, threading.Thread.join:
+        list(map(action, started))
+"""
+
+
+class Neighbours(HostCase):
+    def run_program(self, program, **variables):
+        """What it prints, and the path that each of its uploads took."""
+        self.trace.unlink(missing_ok=True)
+        done = self.execute(sys.executable, "-c", PRELUDE + program, env=traced(
+            SLIPSTREAM_WARM_UP=0, **variables))
+        return done.stdout, [row[3] for row in query(self.trace, COPIES + "ORDER BY call_id")]
+
+    def need_two_cores(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two cores")
+
+    def test_workers_take_neither_mask_nor_priority_from_the_thread_that_copies_first(self):
+        self.need_two_cores()
+        said, _ = self.run_program("""
+def in_the_background():
+    os.sched_setaffinity(0, [max(ALL)])
+    os.setpriority(os.PRIO_PROCESS, 0, 19)
+    upload()
+side_by_side(in_the_background)
+while sum(os.sched_getscheduler(each) == os.SCHED_BATCH for each in threads("slip-copy")) < 2:
+    time.sleep(0.01)
+print([(os.sched_getaffinity(each) == ALL, os.getpriority(os.PRIO_PROCESS, each) - os.nice(0))
+       for each in threads("slip-copy")])
+""", SLIPSTREAM_THREADS=3)
+        self.assertEqual(said, "[(True, 0), (True, 0)]\n")
+
+    def test_cores_are_counted_again_while_the_program_runs(self):
+        self.need_two_cores()
+        _, paths = self.run_program("""
+upload()
+for cores in ALL, [max(ALL)]:
+    for each in threads():
+        os.sched_setaffinity(each, cores)
+    upload(4, before=lambda: time.sleep(0.4))
+""", CONFINED=1)
+        self.assertEqual([path for path, _ in itertools.groupby(paths)],
+                         ["passed/few_cores", "staged", "passed/few_cores"])
+
+    def test_eight_threads_are_all_staged_at_once(self):
+        _, paths = self.run_program("""
+together = threading.Barrier(8)
+side_by_side(*[lambda: upload(1, 1 << 20, together.wait)] * 8)
+""", SLIPSTREAM_THREADS=2, SIM_DMA_MIB_PER_S=8)
+        self.assertEqual([path.startswith(("staged", "landed")) for path in paths], [True] * 8)
+
+    def test_staging_that_loses_is_left_off_and_tried_again(self):
+        slow_link = {"SLIPSTREAM_THREADS": 2, "SIM_DMA_MIB_PER_S": 16}
+        _, paths = self.run_program("upload(3000, 3 << 20)", SLIPSTREAM_STEP_BACK="on", **slow_link)
+        self.assertEqual(paths[0], "staged")
+        self.assertIn(paths[1], ("passed/no_gain", "passed/driver_contended"))
+        self.assertIn(paths.count("staged"), range(2, 30))
+        for never in {"SLIPSTREAM_STEP_BACK": "off"}, {"SLIPSTREAM_STEP_BACK": "on",
+                                                       "SLIPSTREAM_MIN_SIZE": "1M"}:
+            self.assertEqual(self.run_program("upload(2, 3 << 20)", **never, **slow_link)[1],
+                             ["staged"] * 2)

@@ -1,0 +1,52 @@
+/* A long copy lets its stream drain, so that other streams' copies get the engine. */
+#include "common/limits.h"
+#include "shim/copy/device/ring.h"
+#include "shim/cuda/driver.h"
+#include "tests/unit/unit.h"
+
+#define CHUNK_BYTES (4 * MIB)
+
+static unsigned finished_events;
+
+static CUresult record(CUevent event, CUstream stream)
+{
+    (void)event;
+    (void)stream;
+    return CUDA_SUCCESS;
+}
+
+static CUresult query(CUevent event)
+{
+    (void)event;
+    if (finished_events == 0)
+        return CUDA_ERROR_NOT_READY;
+    finished_events--;
+    return CUDA_SUCCESS;
+}
+
+START_TEST(a_sender_that_keeps_the_queue_full_must_let_it_drain)
+{
+    struct ring ring = {0};
+    size_t submitted = 0;
+    size_t drains = 0;
+
+    driver.cuEventRecord = record;
+    driver.cuEventQuery = query;
+    while (submitted < 10 * MAX_DMA_RUN_BYTES) {
+        if (ring_has_room(&ring) && ring_in_flight(&ring) < 3) {
+            submitted += CHUNK_BYTES;
+            ck_assert_int_eq(ring_close_chunk(&ring, NULL, submitted), CUDA_SUCCESS);
+            continue;
+        }
+        finished_events++;
+        ck_assert_int_eq(ring_retire(&ring), CUDA_SUCCESS);
+        drains += ring_in_flight(&ring) == 0;
+    }
+    ck_assert_uint_eq(drains, 9);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_sender_that_keeps_the_queue_full_must_let_it_drain);
+}
