@@ -16,7 +16,7 @@ LARGE_SIZES = [MIB, 4 * MIB, 16 * MIB, 64 * MIB, 256 * MIB]
 SMALL_SIZES = [4, KIB, 16 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, 512 * KIB, 2 * MIB]
 CONFINED_SIZES = [4, 64 * KIB, 256 * KIB, 512 * KIB, *LARGE_SIZES]
 LEAST_REWRITTEN = 512 * KIB
-CREW_SLEEPS_AFTER_S = 0.001
+WORKERS_SLEEP_AFTER_S = 0.001
 SHARE_OF_PINNED = {"upload": [0.55, 0.68, 0.78, 0.85, 0.92],
                    "download": [0.50, 0.60, 0.75, 0.92, 0.95]}
 
@@ -37,7 +37,7 @@ class Batch:
         times = subject.ask(f"run {self.pause_ms}")
         subject.ask("check")
         if self.size >= LEAST_REWRITTEN:
-            time.sleep(CREW_SLEEPS_AFTER_S)
+            time.sleep(WORKERS_SLEEP_AFTER_S)
         return times
 
     def compare(self, subjects: Mapping[str, Subject], rounds: int, budget_s: float,

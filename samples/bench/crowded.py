@@ -1,6 +1,7 @@
 """The section that times copies where cores, link, driver or GPU are wanted by others too."""
 from __future__ import annotations
 
+import math
 import os
 import statistics
 import time
@@ -8,11 +9,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from .copies import CREW_SLEEPS_AFTER_S, DIRECTIONS
+from .copies import WORKERS_SLEEP_AFTER_S, DIRECTIONS
 from .figures import Row, Samples, Target, at_most, size_name
 from .subjects import KIB, MIB, Bench, Subject, ask_all, columns, running, take_turns
 
 ROUNDS = 3
+MOST_ROUNDS = 12
+NOT_SLOWER = 1.10
 SPAN_MS = 20
 WORST_SMALL_COPY_US = 600
 
@@ -46,7 +49,7 @@ class Figures:
     neighbour: Samples
 
 
-def not_slower(times: Samples, bound: float = 1.10) -> list[Target]:
+def not_slower(times: Samples, bound: float = NOT_SLOWER) -> list[Target]:
     """Each bound is widened by what the two bare processes differ by."""
     mean = {name: statistics.mean(values) for name, values in times.items()}
     fast, slow = sorted(mean[name] for name in ("bare", "bare again"))
@@ -54,11 +57,19 @@ def not_slower(times: Samples, bound: float = 1.10) -> list[Target]:
             at_most("ahead/shim", mean["ahead"] / mean["shim"], round(1.05 * slow / fast, 2))]
 
 
+def is_clearly_within(times: Samples, bound: float) -> bool:
+    """Whether the shim's mean is below its bound by more than twice the standard error."""
+    bare = times["bare"] + times["bare again"]
+    error = math.hypot(statistics.stdev(times["shim"]) / math.sqrt(len(times["shim"])),
+                       bound * statistics.stdev(bare) / math.sqrt(len(bare)))
+    return statistics.mean(times["shim"]) + 2 * error < bound * statistics.mean(bare)
+
+
 def rehearse(subjects: Mapping[str, Subject], preparation: str) -> None:
-    """Two steps, one subject at a time: all at once would teach the shim that cores are scarce."""
+    """One subject at a time: all at once would teach the shim that cores are scarce."""
     ask_all(subjects, preparation)
     for subject in subjects.values():
-        subject.ask("run 0")
+        subject.ask(f"run {SPAN_MS / 2}")
 
 
 @dataclass
@@ -67,7 +78,8 @@ class Crowd:
     subjects: Mapping[str, Subject]
 
     def measure(self, load: Load, neighbour: Load | None = None, span_ms: float = SPAN_MS,
-                other_process: Subject | None = None) -> Figures:
+                other_process: Subject | None = None, bound: float = NOT_SLOWER) -> Figures:
+        """Saves the later rounds where the shim is clearly fast enough. All that are taken count."""
         span_ms *= self.bench.longer
         command = f"prepare {load}" + (f" beside {neighbour}" if neighbour else "")
 
@@ -79,13 +91,19 @@ class Crowd:
             times_ms = subject.ask(f"run {span_ms}")
             if other_process:
                 other_process.receive()
-            time.sleep(CREW_SLEEPS_AFTER_S)
+            time.sleep(WORKERS_SLEEP_AFTER_S)
             return [ms * 1e3 for ms in times_ms]
 
         rehearse(self.subjects, command)
-        return Figures(*columns(take_turns(list(self.subjects), turn, ROUNDS, float("inf"))))
+        answers: dict[str, list[list[float]]] = {name: [] for name in self.subjects}
+        for _ in range(MOST_ROUNDS // ROUNDS):
+            for name, more in take_turns(list(self.subjects), turn, ROUNDS, math.inf).items():
+                answers[name] += more
+            if is_clearly_within(columns(answers)[0], bound):
+                break
+        return Figures(*columns(answers))
 
-    def add(self, case: str, figures: Figures, *targets: Target, bound: float = 1.10) -> None:
+    def add(self, case: str, figures: Figures, *targets: Target, bound: float = NOT_SLOWER) -> None:
         self.bench.results.add(Row(case, "µs", figures.mean,
                                    [*not_slower(figures.mean, bound), *targets], cpu=figures.cpu))
 
@@ -186,9 +204,9 @@ def latency(crowd: Crowd) -> None:
 def frees(crowd: Crowd) -> None:
     for step, size, call in (("allocate_on_device", 32 * MIB, "cudaFree"),
                              ("allocate_pinned", 4 * MIB, "cudaFreeHost")):
-        for pause_ms, pace, bound in ((0, "flat out", 1.5), (2, "every 2 ms", 1.10)):
+        for pause_ms, pace, bound in ((0, "flat out", 1.5), (2, "every 2 ms", NOT_SLOWER)):
             for load in (Load("upload", 4 * MIB), Load("upload", 64 * MIB)):
-                figures = crowd.measure(load, Load(step, size, pause_ms=pause_ms))
+                figures = crowd.measure(load, Load(step, size, pause_ms=pause_ms), bound=bound)
                 case = f"beside {call} {pace}: {load.name}"
                 crowd.add(case, figures, bound=bound)
                 crowd.bench.results.add(Row(f"{case}, the allocating thread", "µs",

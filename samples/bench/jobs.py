@@ -22,6 +22,11 @@ IDLE_THREADS_SLEEP_AFTER_S = 0.01
 
 CAPTURED = "after a capture"
 
+# Two processes of one launch-bound job differ by as much as the shim may cost, so these subjects
+# each have several, named "bare#2" and so on.
+REPEATED = ("bare", "shim", CAPTURED)
+REPEATS = 3
+
 # Subjects that are another one with a flag for the job, or with a trace.
 FLAGGED = {"tuned": ("bare", "--tuned"), "ahead with .item()": ("ahead", "--item"),
            CAPTURED: ("shim",)}
@@ -53,7 +58,7 @@ JOBS = {
     "offload": Job("offload.py --checkpoint={scratch}/llama", "a token",
                    least_gb_per_s=("h2d", 35)),
     "decode": Job("decode.py", "a token", ("bare", "shim", CAPTURED, "traced", "ahead"),
-                  budget_s=4, is_launch_bound=True),
+                  budget_s=18, is_launch_bound=True),
     "swap": Job("swap.py", "an image", least_gb_per_s=("d2h", 25)),
     "frames": Job("frames.py", "a frame"),
     "long_kernels": Job("train.py --float32 --steps=20 --log-every=20", "a step",
@@ -81,7 +86,7 @@ def lacks_bytecode() -> bool:
 
 
 def start(bench: Bench, job: str, subject: str) -> Subject:
-    label, name = split_subject(subject)
+    label, name = split_subject(subject.partition("#")[0])
     base, *flags = FLAGGED.get(name, (TRACED.get(name, name),))
     trace = trace_of(bench, job, subject) if name in TRACED else None
     env = bench.environment(f"{label}:{base}" if label else base, trace)
@@ -94,14 +99,30 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
                     *flags], env)
 
 
-def capture_once(bench: Bench, subject: Subject) -> None:
-    trace = bench.scratch / "capture.db"
-    with subprocess.Popen([bench.build / "bin/slipstream", "capture", str(subject.workers[0].pid),
-                           "--duration=500ms", "--quiet", "-o", trace]) as client:
-        while client.poll() is None:
-            subject.ask("run")
-    if not json.loads(bench.run("bin/slipstream", "report", "-fjson", trace))["devices"]:
-        raise Failure("the capture holds no GPU work")
+def with_repeats(job: Job, subjects: Sequence[str]) -> list[str]:
+    return [*subjects, *(f"{name}#{number}" for number in range(2, REPEATS + 1)
+                         for name in subjects if job.is_launch_bound and name in REPEATED)]
+
+
+def join_repeats(samples: Samples) -> Samples:
+    joined: Samples = {}
+    for name, values in samples.items():
+        joined.setdefault(name.partition("#")[0], []).extend(values)
+    return joined
+
+
+def capture_once(bench: Bench, subjects: dict[str, Subject]) -> None:
+    """All subjects work meanwhile, so that they stay at the same turn."""
+    traces = {bench.scratch / f"{name}.db": subject.workers[0].pid
+              for name, subject in subjects.items() if name.startswith(CAPTURED)}
+    clients = [subprocess.Popen([bench.build / "bin/slipstream", "capture", str(pid),
+                                 "--duration=500ms", "--quiet", "-o", trace])
+               for trace, pid in traces.items()]
+    while any(client.poll() is None for client in clients):
+        ask_all(subjects, "run")
+    for trace in traces:
+        if not json.loads(bench.run("bin/slipstream", "report", "-fjson", trace))["devices"]:
+            raise Failure("a capture holds no GPU work")
 
 
 def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
@@ -109,13 +130,13 @@ def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
         time.sleep(IDLE_THREADS_SLEEP_AFTER_S)
         return subjects[name].ask("run")
 
-    if CAPTURED in subjects:
-        capture_once(bench, subjects[CAPTURED])
+    capture_once(bench, subjects)
     with on_one_core(subjects) if job.is_launch_bound else nullcontext():
         ms, cpu_ms, checksums = columns(take_turns(list(subjects), turn, 31,
                                                    job.budget_s * bench.longer, 1 + bench.longer))
     expected = next(iter(checksums.values()))
-    return Timings(ms, cpu_ms, [name for name in checksums if checksums[name] != expected])
+    return Timings(join_repeats(ms), join_repeats(cpu_ms),
+                   [name for name in checksums if checksums[name] != expected])
 
 
 def run(bench: Bench, names: Sequence[str], subjects_of: Callable[[Job], Sequence[str]]
@@ -125,9 +146,9 @@ def run(bench: Bench, names: Sequence[str], subjects_of: Callable[[Job], Sequenc
     failures = []
     start_s = time.monotonic()
     with ExitStack() as stack:
-        started = {job: stack.enter_context(running({subject: start(bench, job, subject)
-                                                     for subject in subjects_of(JOBS[job])}))
-                   for job in names}
+        started = {job: stack.enter_context(running({
+            subject: start(bench, job, subject)
+            for subject in with_repeats(JOBS[job], subjects_of(JOBS[job]))})) for job in names}
         for job, subjects in list(started.items()):
             try:
                 for subject in subjects.values():

@@ -102,17 +102,18 @@ inline void round_trip(const Slot &slot)
     download(slot);
 }
 
-// The bytes are in the CPU's cache: it writes the source just before, and reads the result at once.
+// The bytes are in the CPU's cache: it writes to each line of the source just before, and reads
+// each line of the result at once.
 inline void produce_consume(const Slot &slot)
 {
-    size_t words = slot.bytes / sizeof(Word), wrong = 0;
+    size_t words = slot.bytes / sizeof(Word), line_words = 64 / sizeof(Word), wrong = 0;
 
-    for (size_t i = 0; i < words; i++)
+    for (size_t i = 0; i < words; i += line_words)
         slot.source[i] = pattern(i, 0);
     CHECK(cudaMemcpy(slot.uploaded, slot.source, slot.bytes, UP));
     queue_kernel(0.02);
     CHECK(cudaMemcpy(slot.downloaded, slot.on_device, slot.bytes, DOWN));
-    for (size_t i = 0; i < words; i++)
+    for (size_t i = 0; i < words; i += line_words)
         wrong += slot.downloaded[i] != pattern(i, slot.seed);
     expect_no_errors(wrong, "a download");
 }

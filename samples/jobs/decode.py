@@ -8,21 +8,18 @@ import llama
 import models
 import timing
 
-STEPS = 4
-
 
 def main() -> None:
     args = timing.command_line(__doc__).parse_args()
     timer = timing.Timer(args, torch.cuda.synchronize, torch.cuda.nvtx.range)
     torch.set_grad_enabled(False)
-    model = llama.on_gpu()
+    tokens = llama.generate(llama.on_gpu())
+    next(tokens)  # the prompt
 
     for _ in timer.turns():
-        tokens = llama.generate(model)
-        next(tokens)  # the prompt
-        with timer.timed(STEPS):
-            scores = [next(tokens) for _ in range(STEPS)]
-        timer.report([models.on_host(torch.stack(scores))])
+        with timer.timed(1):
+            scores = next(tokens)
+        timer.report([models.on_host(scores)])
 
 
 if __name__ == "__main__":
