@@ -137,12 +137,26 @@ static struct outcome judge_and_carry_out(struct transfer *transfer, enum reason
     return outcome_declined(refusal);
 }
 
+static enum reason examine(const struct request *request, enum reason size_refusal,
+                           struct transfer *transfer, struct copy_outcome *description)
+{
+    if (size_refusal == REASON_DRIVER_CONTENDED) {
+        description->direction = request_direction(request);
+        return size_refusal;
+    }
+    uint64_t start_ns = clock_now_ns();
+    enum reason refusal = admit_memory(request, transfer, description);
+
+    transfer_count_stall(transfer, start_ns);
+    return refusal;
+}
+
 bool dispatch_copy(const struct request *request, enum reason size_refusal, struct stream *stream,
                    struct call_record *call)
 {
     struct transfer transfer = {
         .stream = stream, .call_id = call->id, .is_async = call->copy.is_async};
-    enum reason refusal = admit_memory(request, &transfer, &call->copy);
+    enum reason refusal = examine(request, size_refusal, &transfer, &call->copy);
 
     call->copy.bytes = shape_bytes(&request->from.shape);
     if (!refusal && call->id)

@@ -64,9 +64,13 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
 
     if (info->request)
         call->size_refusal = size_refusal;
-    if (call_info_target(info) && pointer_may_be_pinned(call_info_target(info)))
+    /* Asking about the target would wait for the driver's lock as well. */
+    bool is_contended = size_refusal == REASON_DRIVER_CONTENDED;
+
+    if (call_info_target(info) &&
+        (is_contended ? pointer_memory_is_shared : pointer_may_be_pinned(call_info_target(info))))
         call->effects |= EFFECT_WRITES_HOST;
-    call->is_slow = !size_refusal || info->batch || info->before || info->after ||
+    call->is_slow = !size_refusal || is_contended || info->batch || info->before || info->after ||
                     (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
                     program_has_listeners() || (kind && trace_is_recording());
     if (call->is_slow) {

@@ -6,6 +6,9 @@
 #include "shim/copy/admit/classify.h"
 #include "shim/cuda/driver.h"
 
+/* A smaller copy would lose more by asking whether its pages will fault than it could gain. */
+#define MIN_SAMPLED_BYTES (1536 * KIB)
+
 static struct pointer examine(const struct side *side, size_t span_bytes)
 {
     if (side->declared == CU_MEMORYTYPE_ARRAY)
@@ -77,7 +80,7 @@ enum reason admit_host_pages(struct transfer *transfer)
     /* A freed device pointer looks pageable; the driver must be the one to report it. */
     if (!pages_accessible(start, range_bytes(span), !transfer->is_upload))
         return protection_faults_are_handled() ? REASON_PROTECTED_MEMORY : REASON_INVALID;
-    transfer->is_fresh = !transfer->is_small && shape_is_linear(&transfer->host) &&
+    transfer->is_fresh = transfer->bytes >= MIN_SAMPLED_BYTES && shape_is_linear(&transfer->host) &&
                          pages_count_untouched(start, transfer->bytes, !transfer->is_upload, 1) > 0;
     return reason_none;
 }

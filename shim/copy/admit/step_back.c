@@ -24,6 +24,11 @@
 /* Where every core is in use, a smaller copy is over before a worker gets one. */
 #define CROWDED_COPY_BYTES (16 * MIB)
 
+/* The driver's lock counts as free again after this many copies in a row have gone at this speed.
+ */
+#define CALM_COPIES 32
+#define CALM_SPEED 2.0
+
 /* Copies of one direction, size and pace, between pages that fault or that do not. */
 struct kind {
     struct payoff payoff;
@@ -31,11 +36,13 @@ struct kind {
     double best_driver_speed; /* in bytes per ns, like the next two */
     double driver_speed;
     double staged_speed;
+    unsigned calm_copies;
     int64_t trusted_ns; /* the staging for which driver_speed still counts */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kind kinds[2][2][2][SIZE_CLASSES];
+static struct kind *_Atomic contended[2][SIZE_CLASSES]; /* the kind last paused for that */
 
 static _Thread_local struct {
     struct kind *kind; /* NULL unless this thread's copy is being timed in the driver */
@@ -43,16 +50,21 @@ static _Thread_local struct {
     uint64_t start_ns;
 } passed;
 
-static struct kind *kind_of(const struct transfer *transfer)
+static size_t size_class(size_t bytes)
 {
     static const size_t bounds[SIZE_CLASSES - 1] = {1536 * KIB, 3 * MIB, 6 * MIB, 24 * MIB};
     size_t size = 0;
 
-    while (size < SIZE_CLASSES - 1 && transfer->bytes >= bounds[size])
+    while (size < SIZE_CLASSES - 1 && bytes >= bounds[size])
         size++;
+    return size;
+}
+
+static struct kind *kind_of(const struct transfer *transfer)
+{
     bool is_paced = transfer->follows_closely && transfer->bytes < PACED_COPY_BYTES;
 
-    return &kinds[transfer->is_upload][transfer->is_fresh][is_paced][size];
+    return &kinds[transfer->is_upload][transfer->is_fresh][is_paced][size_class(transfer->bytes)];
 }
 
 /* Averages the times, so that a stall counts in full. */
@@ -74,18 +86,10 @@ static uint64_t expected_driver_ns(const struct kind *kind, const struct transfe
                    kind->trusted_ns > 0 ? kind->driver_speed : MAX(fast, kind->best_driver_speed));
 }
 
-enum reason step_back_reason(const struct transfer *transfer)
+static enum reason pause_of(struct kind *kind, bool is_crowded)
 {
-    struct kind *kind = kind_of(transfer);
-
-    if (!settings_allow_stepping_back())
-        return reason_none;
-    bool is_crowded = workers_are_crowded();
-
-    if (is_crowded && transfer->bytes < CROWDED_COPY_BYTES)
-        return REASON_FEW_CORES;
     pthread_mutex_lock(&lock);
-    if (kind->cause == REASON_FEW_CORES && !is_crowded)
+    if ((kind->cause == REASON_FEW_CORES && !is_crowded) || kind->calm_copies >= CALM_COPIES)
         *kind = (struct kind){0};
     enum reason reason =
         payoff_is_paused(&kind->payoff, clock_now_ns()) ? kind->cause : reason_none;
@@ -94,16 +98,62 @@ enum reason step_back_reason(const struct transfer *transfer)
     return reason;
 }
 
-void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns, enum reason cause)
+static void start_timing(struct kind *kind, size_t bytes)
+{
+    passed.kind = kind;
+    passed.bytes = bytes;
+    passed.start_ns = clock_now_ns();
+}
+
+bool step_back_unexamined(enum direction direction, size_t bytes)
+{
+    if (direction != DIRECTION_H2D && direction != DIRECTION_D2H)
+        return false;
+    struct kind *_Atomic *place = &contended[direction == DIRECTION_H2D][size_class(bytes)];
+    struct kind *kind = *place;
+
+    if (!kind)
+        return false;
+    if (pause_of(kind, false) != REASON_DRIVER_CONTENDED) {
+        *place = NULL;
+        return false;
+    }
+    start_timing(kind, bytes);
+    return true;
+}
+
+enum reason step_back_reason(const struct transfer *transfer)
+{
+    if (!settings_allow_stepping_back())
+        return reason_none;
+    bool is_crowded = workers_are_crowded();
+
+    if (is_crowded && transfer->bytes < CROWDED_COPY_BYTES)
+        return REASON_FEW_CORES;
+    return pause_of(kind_of(transfer), is_crowded);
+}
+
+void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
 {
     struct kind *kind = kind_of(transfer);
+    size_t bytes = transfer->bytes;
 
+    if (!settings_allow_stepping_back())
+        return;
+    enum reason cause =
+        transfer->stalled_ns > taken_ns / 2 ? REASON_DRIVER_CONTENDED : REASON_NO_GAIN;
+
+    if (workers_are_crowded())
+        cause = REASON_FEW_CORES;
     pthread_mutex_lock(&lock);
+    if (!kind->payoff.is_paused)
+        kind->cause = cause;
     payoff_add(&kind->payoff, taken_ns, expected_driver_ns(kind, transfer), clock_now_ns());
-    kind->cause = cause;
-    kind->staged_speed =
-        blend(kind->staged_speed, (double)transfer->bytes / (double)(taken_ns + 1));
+    if (kind->payoff.is_paused && kind->cause == REASON_DRIVER_CONTENDED)
+        contended[transfer->is_upload][size_class(bytes)] = kind;
+    kind->staged_speed = blend(kind->staged_speed, (double)bytes / (double)(taken_ns + 1));
     kind->trusted_ns -= (int64_t)taken_ns;
+    kind->calm_copies = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -112,9 +162,7 @@ void step_back_note_passed(const struct transfer *transfer, bool is_clear)
     struct kind *kind = kind_of(transfer);
 
     if (is_clear) {
-        passed.kind = kind;
-        passed.bytes = transfer->bytes;
-        passed.start_ns = clock_now_ns();
+        start_timing(kind, transfer->bytes);
         return;
     }
     pthread_mutex_lock(&lock);
@@ -139,6 +187,10 @@ void step_back_note_returned(bool succeeded)
     uint64_t driver_ns = time_ns(passed.bytes, kind->driver_speed);
     uint64_t staged_ns = kind->staged_speed > 0 ? time_ns(passed.bytes, kind->staged_speed) : 0;
 
+    bool is_calm =
+        kind->cause == REASON_DRIVER_CONTENDED && taken_ns < time_ns(passed.bytes, CALM_SPEED);
+
+    kind->calm_copies = is_calm ? kind->calm_copies + 1 : 0;
     kind->trusted_ns = (int64_t)(TRUST_FACTOR * taken_ns);
     payoff_wait(&kind->payoff, taken_ns, driver_ns - MIN(driver_ns, staged_ns));
     pthread_mutex_unlock(&lock);

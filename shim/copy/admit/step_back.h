@@ -7,11 +7,14 @@
 
 #include "shim/copy/transfer/transfer.h"
 
+/* While the driver's lock is contended, even asking what an address is may wait for it. Returns
+ * whether the copy therefore goes to the driver unexamined, and if so begins to time it. */
+bool step_back_unexamined(enum direction direction, size_t bytes);
+
 /* Why copies like this one are left to the driver now, if they are. */
 enum reason step_back_reason(const struct transfer *transfer);
 
-/* The transfer was staged in `taken_ns`. `cause` is the reason to give if that was too long. */
-void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns, enum reason cause);
+void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns);
 
 /* The transfer goes to the driver. If `is_clear`, its time until step_back_note_returned, on the
  * same thread, is that of the copy alone. */

@@ -6,10 +6,9 @@
 #include "shim/base/clock.h"
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
+#include "shim/copy/host/pace.h"
 #include "shim/cuda/driver.h"
 #include "shim/trace/trace.h"
-
-#define STALL_NS (50 * MICROSECOND_NS)
 
 static void destroy_handles(struct ring *ring)
 {
@@ -127,34 +126,6 @@ void ring_discard(struct ring *ring)
         pages_unmap(ring->memory, ring->bytes);
 }
 
-void ring_start_timing(struct ring *ring)
-{
-    ring->timed_since_ns = clock_now_ns();
-    ring->stalled_ns = 0;
-}
-
-static CUresult timed(struct ring *ring, uint64_t start_ns, CUresult result)
-{
-    uint64_t taken_ns = clock_now_ns() - start_ns;
-
-    ring->stalled_ns += taken_ns > STALL_NS ? taken_ns : 0;
-    return result;
-}
-
-static CUresult record_event(struct ring *ring, CUevent event, CUstream stream)
-{
-    uint64_t start_ns = clock_now_ns();
-
-    return timed(ring, start_ns, driver.cuEventRecord(event, stream));
-}
-
-static CUresult query_event(struct ring *ring, CUevent event)
-{
-    uint64_t start_ns = clock_now_ns();
-
-    return timed(ring, start_ns, driver.cuEventQuery(event));
-}
-
 static CUresult queue_block(bool upload, struct block block, size_t pitch_bytes, char *pinned,
                             CUstream stream)
 {
@@ -185,6 +156,7 @@ CUresult ring_queue_dma(struct transfer *transfer, enum role role, const struct 
                         const struct shape *device, size_t offset, size_t bytes, char *pinned)
 {
     bool upload = transfer->is_upload && role != ROLE_VERIFY;
+    uint64_t start_ns = clock_now_ns();
     CUresult result = CUDA_SUCCESS;
 
     trace_attribute(transfer->call_id, role, stream->id);
@@ -198,6 +170,8 @@ CUresult ring_queue_dma(struct transfer *transfer, enum role role, const struct 
         transfer->chunks += role == ROLE_CHUNK;
     }
     trace_attribute(0, role_none, 0);
+    if (shape_is_linear(device))
+        transfer_count_stall(transfer, start_ns);
     return result;
 }
 
@@ -209,13 +183,25 @@ bool ring_has_room(const struct ring *ring)
                                          end - ring->run_start < MAX_DMA_RUN_BYTES);
 }
 
+void ring_measure_link(const struct ring *ring, bool is_upload)
+{
+    if (ring_in_flight(ring) > 0 || ring->retired_up_to < ring->run_start + MAX_DMA_RUN_BYTES)
+        return;
+    uint64_t now_ns = clock_now_ns();
+    double bytes = (double)(ring->retired_up_to - ring->run_start);
+
+    pace_note_link(is_upload, bytes / (double)(now_ns - ring->run_start_ns + 1), now_ns);
+}
+
 CUresult ring_close_chunk(struct ring *ring, CUstream stream, size_t end)
 {
     unsigned slot = ring->submitted_chunks % MAX_CHUNKS_IN_FLIGHT;
-    CUresult result = record_event(ring, ring->chunk_done[slot], stream);
+    CUresult result = driver.cuEventRecord(ring->chunk_done[slot], stream);
 
-    if (ring_in_flight(ring) == 0)
+    if (ring_in_flight(ring) == 0) {
         ring->run_start = ring->retired_up_to;
+        ring->run_start_ns = clock_now_ns();
+    }
     if (result == CUDA_SUCCESS) {
         ring->chunk_end[slot] = end;
         ring->submitted_chunks++;
@@ -227,7 +213,7 @@ CUresult ring_retire(struct ring *ring)
 {
     while (ring_in_flight(ring) > 0) {
         unsigned slot = ring->retired_chunks % MAX_CHUNKS_IN_FLIGHT;
-        CUresult result = query_event(ring, ring->chunk_done[slot]);
+        CUresult result = driver.cuEventQuery(ring->chunk_done[slot]);
 
         if (result != CUDA_SUCCESS)
             return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
@@ -241,14 +227,14 @@ CUresult ring_retire(struct ring *ring)
 CUresult ring_place_marker(struct ring *ring, const struct stream *stream, bool *has_passed)
 {
     ring->before_marker = streams_mark();
-    CUresult result = record_event(ring, ring->marker, stream->handle);
+    CUresult result = driver.cuEventRecord(ring->marker, stream->handle);
 
     return result == CUDA_SUCCESS ? ring_poll_marker(ring, has_passed) : result;
 }
 
 CUresult ring_poll_marker(struct ring *ring, bool *done)
 {
-    CUresult result = query_event(ring, ring->marker);
+    CUresult result = driver.cuEventQuery(ring->marker);
 
     *done = result == CUDA_SUCCESS;
     return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;

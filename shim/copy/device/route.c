@@ -70,6 +70,7 @@ CUresult route_wait_until_clear(struct route *route)
     if (route->landing && !landing_resume(route->landing))
         abandon_landing(route, REASON_NO_LANDING_MEMORY);
     route->is_clear = result == CUDA_SUCCESS;
+    route->transfer->clear_ns = clock_now_ns();
     return result;
 }
 
@@ -142,8 +143,10 @@ CUresult route_advance(struct route *route)
 {
     CUresult result = ring_retire(route->ring);
 
-    if (result == CUDA_SUCCESS && !route->is_clear)
+    if (result == CUDA_SUCCESS && !route->is_clear) {
         result = ring_poll_marker(route->ring, &route->is_clear);
+        route->transfer->clear_ns = clock_now_ns();
+    }
     return result == CUDA_SUCCESS ? advance_commit(route) : result;
 }
 

@@ -1,13 +1,19 @@
 #include "shim/copy/host/host_copy.h"
 
 #include "shim/base/bytes.h"
+#include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
 #include "shim/base/settings.h"
+#include "shim/copy/host/pace.h"
 #include "shim/copy/host/workers.h"
 
-/* With this many workers, a caller that moves pieces too gains less than its late DMAs lose. */
-#define ENOUGH_WORKERS 6
+/* With more workers, a caller that moves pieces too gains less than its late DMAs lose. */
+#define MOST_WORKERS_WITH_CALLER 10
+
+/* Workers that must first be woken come too late for more of a small copy. */
+#define SMALL_COPY_BYTES (2 * MIB)
+#define SMALL_COPY_WAKE_UPS 5
 
 #define PREFAULT_LEAD_BYTES (16 * MIB)
 
@@ -15,7 +21,15 @@ static mover choose_mover(const struct piece_spec *spec)
 {
     if (!spec->plan.demotes)
         return move_streaming_routines()[0];
-    return spec->into_ring ? move_demoting_target : move_demoting_source;
+    return spec->plan.is_upload ? move_demoting_target : move_demoting_source;
+}
+
+static unsigned choose_helpers(const struct plan *plan)
+{
+    unsigned helpers = plan->caps_helpers ? plan->helpers : pace_helpers(plan, clock_now_ns());
+    bool is_late = plan->bytes < SMALL_COPY_BYTES && !workers_follows_closely();
+
+    return is_late ? MIN(helpers, SMALL_COPY_WAKE_UPS) : helpers;
 }
 
 bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const struct shape *host,
@@ -29,16 +43,14 @@ bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const str
         .host = *host,
         .ring = ring,
         .ring_offset = ring_offset,
-        .into_ring = kind == PLAN_UPLOAD || kind == PLAN_FRESH_UPLOAD,
         .may_fault = protection_faults_are_handled(),
         .key_rights = protection_key_rights(),
-        .prefaults = kind == PLAN_FRESH_UPLOAD || kind == PLAN_FRESH_DOWNLOAD,
     };
 
+    spec.plan.helpers = choose_helpers(&spec.plan);
     spec.move = choose_mover(&spec);
     *host_copy = (struct host_copy){.queue = piece_queue_begin(&spec),
                                     .plan = spec.plan,
-                                    .prefaults_source = kind == PLAN_FRESH_UPLOAD,
                                     .backoff.keeps_core = settings.threads == OPTION_AUTO};
     if (host_copy->queue)
         workers_begin_copy(spec.plan.helpers);
@@ -47,9 +59,7 @@ bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const str
 
 void host_copy_allow(struct host_copy *host_copy, size_t bytes)
 {
-    /* A download's pages are faulted in while its bytes are on their way, so its owner sees to
-     * that. */
-    if (host_copy->prefaults_source)
+    if (host_copy->plan.is_upload)
         piece_queue_allow_prefault(host_copy->queue, bytes + PREFAULT_LEAD_BYTES);
     if (piece_queue_allow(host_copy->queue, bytes))
         workers_wake();
@@ -66,7 +76,7 @@ void host_copy_allow_prefault(struct host_copy *host_copy, size_t bytes)
 
 void host_copy_idle(struct host_copy *host_copy, bool link_needs_caller)
 {
-    if ((!link_needs_caller || workers_running() < ENOUGH_WORKERS) &&
+    if ((!link_needs_caller || workers_running() <= MOST_WORKERS_WITH_CALLER) &&
         piece_queue_help(host_copy->queue))
         host_copy->backoff.since_ns = 0;
     else if (!move_demote_pending())
@@ -75,8 +85,11 @@ void host_copy_idle(struct host_copy *host_copy, bool link_needs_caller)
 
 bool host_copy_end(struct host_copy *host_copy)
 {
+    double thread_speed = piece_queue_thread_speed(host_copy->queue);
     bool is_whole = piece_queue_end(host_copy->queue);
 
+    if (thread_speed > 0)
+        pace_note_thread(&host_copy->plan, thread_speed);
     workers_end_copy(host_copy->plan.helpers);
     return is_whole;
 }

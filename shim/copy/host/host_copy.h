@@ -8,7 +8,6 @@
 struct host_copy {
     struct piece_queue *queue;
     struct plan plan;
-    bool prefaults_source;
     size_t allowed_bytes;
     struct backoff backoff;
 };
@@ -17,7 +16,8 @@ struct host_copy {
 bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const struct shape *host,
                      size_t bytes, char *ring, size_t ring_bytes, size_t ring_offset);
 
-/* Both wake workers when they add work. */
+/* Both wake workers when they add work. An upload's source is faulted in without being asked for.
+ */
 void host_copy_allow(struct host_copy *host_copy, size_t bytes);
 void host_copy_allow_prefault(struct host_copy *host_copy, size_t bytes);
 

@@ -1,6 +1,7 @@
 #include "shim/copy/host/piece_queue.h"
 
 #include "shim/base/bytes.h"
+#include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
 #include "shim/base/thread.h"
@@ -8,7 +9,7 @@
 #define MAX_QUEUES 32
 #define CACHE_LINE_BYTES 128
 #define MIN_STREAMED_ROW_BYTES (4 * KIB) /* less is mostly partial lines and fences */
-#define MIN_PREFAULT_BYTES (256 * KIB)
+#define TIMED_PIECE_PERIOD 16
 
 /*
  * A task is a piece to move or pages to fault in. Task numbers go on from one copy to the next in a
@@ -27,12 +28,13 @@ struct piece_queue {
     struct tasks pieces;
     struct tasks prefaults;
     struct piece_spec spec;
-    size_t prefault_bytes;
     atomic_uint max_helpers;                       /* 0 if any worker may join */
     atomic_ulong joined;                           /* a bit for each that has */
     _Alignas(CACHE_LINE_BYTES) size_t moved_up_to; /* the owner's: the first unfinished piece */
     atomic_size_t prefaults_done;
     atomic_bool has_faulted;
+    atomic_ulong timed_bytes;
+    atomic_ulong timed_ns;
     _Alignas(CACHE_LINE_BYTES) atomic_size_t done[MAX_RING_PIECES]; /* a piece's number plus 1 */
 };
 
@@ -54,12 +56,10 @@ struct piece_queue *piece_queue_begin(const struct piece_spec *spec)
     queue->spec = *spec;
     if (spec->host.row_bytes < MIN_STREAMED_ROW_BYTES)
         queue->spec.move = move_cached;
-    /* Threads that fault in one huge page together would each clear a page of their own. */
-    queue->prefault_bytes =
-        clamp(power_of_two_below(spec->plan.bytes / 16 + 1), MIN_PREFAULT_BYTES, HUGE_PAGE_BYTES);
     queue->max_helpers = spec->plan.caps_helpers ? spec->plan.helpers : 0;
     queue->joined = 0;
     queue->has_faulted = false;
+    queue->timed_bytes = queue->timed_ns = 0;
     queue->pieces.first = queue->moved_up_to = queue->pieces.next;
     queue->pieces.end = queue->pieces.first + divide_up(spec->plan.bytes, spec->plan.piece_bytes);
     queue->prefaults.first = queue->prefaults.next;
@@ -86,11 +86,11 @@ bool piece_queue_allow(struct piece_queue *queue, size_t bytes)
 
 bool piece_queue_allow_prefault(struct piece_queue *queue, size_t bytes)
 {
-    size_t lead_bytes = queue->spec.host.start % queue->prefault_bytes;
+    size_t lead_bytes = queue->spec.host.start % HUGE_PAGE_BYTES;
 
-    return queue->spec.prefaults &&
-           raise_limit(&queue->prefaults, divide_up(lead_bytes + MIN(bytes, queue->spec.plan.bytes),
-                                                    queue->prefault_bytes));
+    return queue->spec.plan.prefaults &&
+           raise_limit(&queue->prefaults,
+                       divide_up(lead_bytes + MIN(bytes, queue->spec.plan.bytes), HUGE_PAGE_BYTES));
 }
 
 size_t piece_queue_moved(struct piece_queue *queue)
@@ -99,6 +99,13 @@ size_t piece_queue_moved(struct piece_queue *queue)
         queue->moved_up_to++;
     return MIN((queue->moved_up_to - queue->pieces.first) * queue->spec.plan.piece_bytes,
                queue->spec.plan.bytes);
+}
+
+double piece_queue_thread_speed(const struct piece_queue *queue)
+{
+    uint64_t timed_ns = queue->timed_ns;
+
+    return timed_ns ? (double)queue->timed_bytes / (double)timed_ns : 0;
 }
 
 bool piece_queue_has_faulted(const struct piece_queue *queue)
@@ -139,7 +146,7 @@ static bool move_block(const struct piece_spec *spec, struct block block, char *
     if (spec->may_fault) {
         move_demote_pending();
         bool moved = pages_copy_rows((char *)block.start, block.row_bytes, block.rows,
-                                     spec->host.pitch_bytes, ring, spec->into_ring);
+                                     spec->host.pitch_bytes, ring, spec->plan.is_upload);
 
         if (spec->plan.demotes)
             move_demote_later(ring, block.rows * block.row_bytes);
@@ -148,7 +155,7 @@ static bool move_block(const struct piece_spec *spec, struct block block, char *
     for (size_t row = 0; row < block.rows; row++) {
         char *host = (char *)block.start + row * spec->host.pitch_bytes;
 
-        if (spec->into_ring)
+        if (spec->plan.is_upload)
             spec->move(ring + row * block.row_bytes, host, block.row_bytes);
         else
             spec->move(host, ring + row * block.row_bytes, block.row_bytes);
@@ -170,15 +177,16 @@ static bool move_range(const struct piece_spec *spec, size_t offset, size_t end)
     return true;
 }
 
+/* A page table at a time: threads that shared one would wait for each other's lock. */
 static void prefault(const struct piece_queue *queue, size_t index)
 {
     uintptr_t start = queue->spec.host.start;
-    uintptr_t aligned = round_down(start, queue->prefault_bytes) + index * queue->prefault_bytes;
+    uintptr_t aligned = round_down(start, HUGE_PAGE_BYTES) + index * HUGE_PAGE_BYTES;
     uintptr_t from = MAX(aligned, start);
 
     pages_prefault((char *)from,
-                   MIN(aligned + queue->prefault_bytes, start + queue->spec.plan.bytes) - from,
-                   !queue->spec.into_ring);
+                   MIN(aligned + HUGE_PAGE_BYTES, start + queue->spec.plan.bytes) - from,
+                   !queue->spec.plan.is_upload);
 }
 
 bool piece_queue_help(struct piece_queue *queue)
@@ -194,12 +202,18 @@ bool piece_queue_help(struct piece_queue *queue)
     if (!claim(&queue->pieces, &task))
         return false;
     const struct plan *plan = &queue->spec.plan;
-    size_t offset = (task - queue->pieces.first) * plan->piece_bytes;
+    size_t number = task - queue->pieces.first;
+    size_t offset = number * plan->piece_bytes;
+    size_t end = MIN(offset + plan->piece_bytes, plan->bytes);
+    uint64_t start_ns = number % TIMED_PIECE_PERIOD == TIMED_PIECE_PERIOD - 1 ? clock_now_ns() : 0;
 
     protection_set_key_rights(queue->spec.key_rights);
-    if (!move_range(&queue->spec, offset, MIN(offset + plan->piece_bytes, plan->bytes)))
+    if (!move_range(&queue->spec, offset, end))
         queue->has_faulted = true;
-
+    if (start_ns) {
+        queue->timed_bytes += end - offset;
+        queue->timed_ns += clock_now_ns() - start_ns;
+    }
     queue->done[task % MAX_RING_PIECES] = task + 1;
     return true;
 }
@@ -239,15 +253,6 @@ enum help piece_queue_help_any(unsigned worker, unsigned turn)
         help = MAX(help, has_unclaimed(&queues[slot]) ? HELP_LATER : HELP_NO_MORE);
     }
     return help;
-}
-
-bool piece_queue_any_unclaimed(void)
-{
-    for (unsigned taken = taken_slots; taken; taken &= taken - 1) {
-        if (has_unclaimed(&queues[__builtin_ctz(taken)]))
-            return true;
-    }
-    return false;
 }
 
 void piece_queue_leave_all(unsigned worker)

@@ -19,11 +19,9 @@ struct piece_spec {
     struct shape host;
     char *ring;
     size_t ring_offset; /* where byte 0 lies in the ring */
-    bool into_ring;
     mover move;
     bool may_fault; /* a fault would run the program's handler, so the kernel moves the bytes */
     uint64_t key_rights; /* the owner's, under which every thread moves them */
-    bool prefaults;      /* the host side is linear and has pages yet to be faulted in */
 };
 
 /* For the owner. piece_queue_begin returns NULL when too many copies are under way. */
@@ -35,6 +33,9 @@ bool piece_queue_allow_prefault(struct piece_queue *queue, size_t bytes);
 
 /* How many bytes from the start have been moved. */
 size_t piece_queue_moved(struct piece_queue *queue);
+
+/* The speed of one thread, in bytes per ns, from a few of the pieces so far; or 0. */
+double piece_queue_thread_speed(const struct piece_queue *queue);
 
 /* Whether a piece could not be moved without a fault. Such a piece still counts as moved. */
 bool piece_queue_has_faulted(const struct piece_queue *queue);
@@ -55,7 +56,6 @@ enum help {
 
 /* For a worker: does one piece of any queue. A `turn` that counts up serves them all alike. */
 enum help piece_queue_help_any(unsigned worker, unsigned turn);
-bool piece_queue_any_unclaimed(void);
 
 /* For a worker that goes to sleep: lets another take its place. */
 void piece_queue_leave_all(unsigned worker);

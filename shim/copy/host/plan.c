@@ -12,10 +12,19 @@
 /* The private caches of this many workers and the caller hold well under a ring. */
 #define FEW_WORKERS 5
 #define MIN_CAPPED_BYTES (8 * MIB)
+/* A smaller upload is over before the streaming stores of many workers compete with the link. */
+#define MIN_DEMOTED_UPLOAD_BYTES (4 * MIB)
 
-static void choose_sizes(struct plan *plan, bool is_upload)
+#define BYTES_PER_HELPER (64 * KIB)
+/* Threads that fault within one page table wait for each other, and one covers 2 MiB. */
+#define FRESH_BYTES_PER_HELPER MIB
+#define LEAST_FRESH_HELPERS 3
+/* A smaller destination has too few page tables to share out. */
+#define MIN_PREFAULTED_DOWNLOAD_BYTES (4 * MIB)
+
+static void choose_sizes(struct plan *plan)
 {
-    size_t scale = is_upload ? 1 : 2;
+    size_t scale = plan->is_upload ? 1 : 2;
     size_t most_piece_bytes = MIN(MAX_PIECE_BYTES, plan->ring_bytes / 16);
     size_t least_piece_bytes = MIN_PIECE_BYTES * (plan->bytes > MIB ? 2 : 1);
 
@@ -43,17 +52,22 @@ static void choose_download_helpers(struct plan *plan, unsigned workers, bool is
 struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsigned workers,
                       bool can_demote)
 {
-    struct plan plan = {.bytes = bytes, .ring_bytes = ring_bytes};
+    struct plan plan = {.bytes = bytes,
+                        .ring_bytes = ring_bytes,
+                        .is_upload = kind == PLAN_UPLOAD || kind == PLAN_FRESH_UPLOAD,
+                        .is_fresh = kind == PLAN_FRESH_UPLOAD || kind == PLAN_FRESH_DOWNLOAD};
 
-    bool is_upload = kind == PLAN_UPLOAD || kind == PLAN_FRESH_UPLOAD;
-
-    choose_sizes(&plan, is_upload);
-    plan.helpers = (unsigned)MIN(workers, bytes / plan.piece_bytes / 2);
+    choose_sizes(&plan);
+    plan.prefaults = plan.is_fresh && (plan.is_upload || bytes >= MIN_PREFAULTED_DOWNLOAD_BYTES);
+    plan.helpers = (unsigned)MIN(workers, bytes / MIN(BYTES_PER_HELPER, 4 * plan.piece_bytes));
+    if (plan.is_fresh)
+        plan.helpers =
+            (unsigned)MIN(plan.helpers, LEAST_FRESH_HELPERS + bytes / FRESH_BYTES_PER_HELPER);
     /* Streaming stores are the fastest for one thread, but those of many compete with the link for
      * the memory's bandwidth, so their uploads go through the cache. */
-    if (can_demote && is_upload)
-        plan.demotes = workers >= MANY_WORKERS;
-    else if (can_demote && kind != PLAN_FRESH_DOWNLOAD)
+    if (can_demote && plan.is_upload)
+        plan.demotes = plan.helpers >= MANY_WORKERS && bytes >= MIN_DEMOTED_UPLOAD_BYTES;
+    else if (can_demote && !plan.is_fresh)
         choose_download_helpers(&plan, workers, kind == PLAN_BACKGROUND_DOWNLOAD);
     return plan;
 }

@@ -26,7 +26,10 @@ struct plan {
     size_t max_chunk_bytes; /* likewise */
     unsigned helpers;       /* workers worth waking */
     bool caps_helpers;      /* no more than `helpers` may join in */
-    bool demotes;           /* the ring's lines; see move.h */
+    bool is_upload;
+    bool is_fresh;  /* page faults set its pace */
+    bool prefaults; /* its pages are faulted in ahead, a page table at a time */
+    bool demotes;   /* the ring's lines; see move.h */
 };
 
 struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsigned workers,

@@ -16,9 +16,6 @@
 /* How long a worker waits within a copy. A longer wait is for a kernel. */
 #define WAIT_IN_COPY_NS (400 * MICROSECOND_NS)
 
-/* Waking a thread takes the waker several microseconds, so the woken ones wake the rest. */
-#define WAKE_AT_ONCE 3
-
 static atomic_uint limit;
 static atomic_uint machine_cores;
 static atomic_uint free_cores = UINT32_MAX;
@@ -109,7 +106,7 @@ void workers_wake(void)
     unsigned waiting = wake_ups;
     unsigned needed = MIN(wanted, workers_available());
     unsigned awake = waiting + running;
-    unsigned count = MIN(needed - MIN(needed, awake), WAKE_AT_ONCE);
+    unsigned count = needed - MIN(needed, awake);
 
     if (count > 0 && atomic_compare_exchange_strong(&wake_ups, &waiting, waiting + count))
         futex_wake(&wake_ups, (int)count);
@@ -155,8 +152,6 @@ static void work_until_idle(unsigned number)
     struct backoff backoff = {0};
 
     running++;
-    if (piece_queue_any_unclaimed())
-        workers_wake();
     for (unsigned turn = number; !stop_if_surplus(); turn++) {
         enum help help = piece_queue_help_any(number, turn);
 

@@ -6,14 +6,6 @@
 #include "shim/copy/host/workers.h"
 #include "shim/cuda/driver.h"
 
-static void judge(const struct transfer *transfer, const struct ring *ring)
-{
-    uint64_t taken_ns = clock_now_ns() - ring->timed_since_ns;
-    enum reason cause = ring->stalled_ns > taken_ns / 4 ? REASON_DRIVER_CONTENDED : REASON_NO_GAIN;
-
-    step_back_note_staged(transfer, taken_ns, workers_are_crowded() ? REASON_FEW_CORES : cause);
-}
-
 /* An upload behind running work is staged all the same, since it is read under that work. */
 static enum reason step_back(struct transfer *transfer)
 {
@@ -34,8 +26,9 @@ static enum reason step_back(struct transfer *transfer)
 static struct outcome stage(struct transfer *transfer, struct context *context, struct ring *ring)
 {
     bool is_clear = transfer->follows_entry;
+    uint64_t stalled_before_ns = transfer->stalled_ns;
 
-    ring_start_timing(ring);
+    transfer->clear_ns = clock_now_ns();
     if (!is_clear && ring_place_marker(ring, transfer->stream, &is_clear) != CUDA_SUCCESS)
         return outcome_failed(REASON_DRIVER_ERROR);
     /* The driver may write a batch's destinations later still, so none of it can be posted. */
@@ -48,8 +41,8 @@ static struct outcome stage(struct transfer *transfer, struct context *context, 
 
     if (outcome.status == OUTCOME_DONE && !transfer->follows_entry)
         streams_drained(transfer->stream, ring->before_marker);
-    if (outcome.status == OUTCOME_DONE && (is_clear || !transfer->is_upload))
-        judge(transfer, ring);
+    if (outcome.status == OUTCOME_DONE && !transfer->is_in_batch)
+        step_back_note_staged(transfer, stalled_before_ns + clock_now_ns() - transfer->clear_ns);
     return outcome;
 }
 

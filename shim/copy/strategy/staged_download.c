@@ -27,6 +27,7 @@ static CUresult submit_what_fits(struct download *download, size_t emptied_bytes
 
         if (bytes == 0)
             break;
+        ring_measure_link(ring, false);
         result = ring_queue_dma(download->transfer, ROLE_CHUNK, &ring->stream,
                                 &download->transfer->device, offset, bytes,
                                 ring->memory + offset % plan->ring_bytes);
@@ -73,7 +74,7 @@ struct outcome staged_download(struct transfer *transfer, struct ring *ring, boo
         /* Faulting pages in changes no byte, so it can go on under the earlier kernels. */
         host_copy_allow_prefault(&download.host_copy, transfer->bytes);
         result = driver.cuEventSynchronize(ring->marker);
-        ring_start_timing(ring);
+        transfer->clear_ns = clock_now_ns();
     }
     if (result == CUDA_SUCCESS)
         result = receive(&download);

@@ -2,6 +2,7 @@
 #ifndef SHIM_COPY_TRANSFER_TRANSFER_H
 #define SHIM_COPY_TRANSFER_TRANSFER_H
 
+#include "shim/base/clock.h"
 #include "shim/copy/transfer/shape.h"
 #include "shim/cuda/streams.h"
 
@@ -26,6 +27,17 @@ struct transfer {
     /* Counted as it is carried out. */
     uint32_t chunks;
     size_t landed_bytes;
+    uint64_t clear_ns;   /* when the stream's earlier work was seen to be done */
+    uint64_t stalled_ns; /* in driver calls that should have returned at once */
 };
+
+/* After a few driver calls that began at `start_ns`. They wait for the driver's lock while another
+ * thread allocates or frees. */
+static inline void transfer_count_stall(struct transfer *transfer, uint64_t start_ns)
+{
+    uint64_t taken_ns = clock_now_ns() - start_ns;
+
+    transfer->stalled_ns += taken_ns > 100 * MICROSECOND_NS ? taken_ns : 0;
+}
 
 #endif
