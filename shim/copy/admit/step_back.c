@@ -7,7 +7,7 @@
 #include "shim/base/settings.h"
 #include "shim/copy/host/workers.h"
 
-#define SIZE_CLASSES 5 /* under 1.5 MiB, 3, 6, 24 and the rest */
+#define SIZE_CLASSES 6
 
 /* What a fast host's driver reaches, in bytes per ns. Staging that beats this needs no comparison.
  */
@@ -52,7 +52,8 @@ static _Thread_local struct {
 
 static size_t size_class(size_t bytes)
 {
-    static const size_t bounds[SIZE_CLASSES - 1] = {1536 * KIB, 3 * MIB, 6 * MIB, 24 * MIB};
+    static const size_t bounds[SIZE_CLASSES - 1] = {1536 * KIB, 3 * MIB, 6 * MIB, 24 * MIB,
+                                                    192 * MIB};
     size_t size = 0;
 
     while (size < SIZE_CLASSES - 1 && bytes >= bounds[size])
@@ -183,10 +184,10 @@ void step_back_note_returned(bool succeeded)
     pthread_mutex_lock(&lock);
     kind->driver_speed = blend(kind->trusted_ns > 0 ? kind->driver_speed : 0,
                                (double)passed.bytes / (double)taken_ns);
-    kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
+    if (kind->cause != REASON_DRIVER_CONTENDED) /* or the memory may have been pinned */
+        kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
     uint64_t driver_ns = time_ns(passed.bytes, kind->driver_speed);
     uint64_t staged_ns = kind->staged_speed > 0 ? time_ns(passed.bytes, kind->staged_speed) : 0;
-
     bool is_calm =
         kind->cause == REASON_DRIVER_CONTENDED && taken_ns < time_ns(passed.bytes, CALM_SPEED);
 
