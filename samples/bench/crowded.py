@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 from .copies import WORKERS_SLEEP_AFTER_S, DIRECTIONS
 from .figures import Row, Samples, Target, at_most, size_name
-from .subjects import KIB, MIB, Bench, Subject, ask_all, columns, running, take_turns
+from .subjects import (CLOSE_PAIRS, KIB, MIB, Bench, Subject, ask_all, columns, running,
+                       take_turns)
 
 ROUNDS = 3
 MOST_ROUNDS = 12
@@ -54,15 +55,26 @@ def not_slower(times: Samples, bound: float = NOT_SLOWER) -> list[Target]:
     mean = {name: statistics.mean(values) for name, values in times.items()}
     fast, slow = sorted(mean[name] for name in ("bare", "bare again"))
     return [at_most("shim/bare", mean["shim"] / fast, round(bound * slow / fast, 2)),
-            at_most("ahead/shim", mean["ahead"] / mean["shim"], round(1.05 * slow / fast, 2))]
+            *(at_most(f"{top}/{bottom}", mean[top] / mean[bottom], round(limit * slow / fast, 2))
+              for top, bottom, limit in CLOSE_PAIRS if bottom in mean)]
 
 
-def is_clearly_within(times: Samples, bound: float) -> bool:
-    """Whether the shim's mean is below its bound by more than twice the standard error."""
+def is_clearly_within(top: list[float], bottom: list[float], bound: float) -> bool:
+    """Whether the ratio of the means is below the bound by more than its standard error."""
+    error = math.hypot(statistics.stdev(top) / math.sqrt(len(top)),
+                       bound * statistics.stdev(bottom) / math.sqrt(len(bottom)))
+    return statistics.mean(top) + error < bound * statistics.mean(bottom)
+
+
+def unsettled(times: Samples, bound: float) -> list[str]:
+    """The subjects that need more rounds."""
     bare = times["bare"] + times["bare again"]
-    error = math.hypot(statistics.stdev(times["shim"]) / math.sqrt(len(times["shim"])),
-                       bound * statistics.stdev(bare) / math.sqrt(len(bare)))
-    return statistics.mean(times["shim"]) + 2 * error < bound * statistics.mean(bare)
+    names = {"shim", "bare", "bare again"} if not is_clearly_within(times["shim"], bare,
+                                                                    bound) else set()
+    for top, bottom, limit in CLOSE_PAIRS:
+        if bottom in times and not is_clearly_within(times[top], times[bottom], limit):
+            names |= {top, bottom}
+    return sorted(names)
 
 
 def rehearse(subjects: Mapping[str, Subject], preparation: str) -> None:
@@ -79,7 +91,7 @@ class Crowd:
 
     def measure(self, load: Load, neighbour: Load | None = None, span_ms: float = SPAN_MS,
                 other_process: Subject | None = None, bound: float = NOT_SLOWER) -> Figures:
-        """Saves the later rounds where the shim is clearly fast enough. All that are taken count."""
+        """Subjects that are clearly within their bounds stop early. Every round taken counts."""
         span_ms *= self.bench.longer
         command = f"prepare {load}" + (f" beside {neighbour}" if neighbour else "")
 
@@ -96,11 +108,11 @@ class Crowd:
 
         rehearse(self.subjects, command)
         answers: dict[str, list[list[float]]] = {name: [] for name in self.subjects}
+        names = list(self.subjects)
         for _ in range(MOST_ROUNDS // ROUNDS):
-            for name, more in take_turns(list(self.subjects), turn, ROUNDS, math.inf).items():
+            for name, more in take_turns(names, turn, ROUNDS, math.inf).items():
                 answers[name] += more
-            if is_clearly_within(columns(answers)[0], bound):
-                break
+            names = unsettled(columns(answers)[0], bound)
         return Figures(*columns(answers))
 
     def add(self, case: str, figures: Figures, *targets: Target, bound: float = NOT_SLOWER) -> None:

@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .figures import Row, Samples, Target, at_least, at_most, paired_ratio, split_subject
-from .subjects import (Bench, Failure, Subject, ask_all, columns, on_one_core, running,
-                       take_turns)
+from .subjects import (CLOSE_PAIRS, Bench, Failure, Subject, ask_all, columns, on_one_core,
+                       running, take_turns)
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "jobs"
 IDLE_THREADS_SLEEP_AFTER_S = 0.01
+CLOSE_PAIRS_BUDGET_S = 3
 
 CAPTURED = "after a capture"
 
@@ -71,7 +72,7 @@ REAL_JOBS = [name for name in JOBS if name != "long_kernels"]
 class Timings:
     ms: Samples
     cpu_ms: Samples
-    differing: list[str]  # the subjects whose results were not the first one's
+    differing: list[str]  # the subjects whose results differ from those of the one that ran longest
 
 
 def trace_of(bench: Bench, job: str, subject: str) -> Path:
@@ -132,11 +133,19 @@ def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
 
     capture_once(bench, subjects)
     with on_one_core(subjects) if job.is_launch_bound else nullcontext():
-        ms, cpu_ms, checksums = columns(take_turns(list(subjects), turn, 31,
-                                                   job.budget_s * bench.longer, 1 + bench.longer))
-    expected = next(iter(checksums.values()))
+        answers = take_turns(list(subjects), turn, 31, job.budget_s * bench.longer,
+                             1 + bench.longer)
+    # Those that differ by little need more rounds than the slow ones can afford.
+    close = [name for name in subjects if any(split_subject(name)[1] in pair[:2]
+                                              for pair in CLOSE_PAIRS)]
+    if not job.is_launch_bound:
+        for name, more in take_turns(close, turn, 15, CLOSE_PAIRS_BUDGET_S * bench.longer,
+                                     1).items():
+            answers[name] += more
+    ms, cpu_ms, checksums = columns(answers)
+    expected = max(checksums.values(), key=len)
     return Timings(join_repeats(ms), join_repeats(cpu_ms),
-                   [name for name in checksums if checksums[name] != expected])
+                   [name for name, sums in checksums.items() if sums != expected[:len(sums)]])
 
 
 def run(bench: Bench, names: Sequence[str], subjects_of: Callable[[Job], Sequence[str]]
@@ -177,7 +186,7 @@ def run(bench: Bench, names: Sequence[str], subjects_of: Callable[[Job], Sequenc
 
 
 def time_targets(bench: Bench, job: Job, timings: Timings) -> list[Target]:
-    limits = [("shim", "bare", 1.02 if job.is_launch_bound else 1.05), ("ahead", "shim", 1.05),
+    limits = [("shim", "bare", 1.02 if job.is_launch_bound else 1.05), *CLOSE_PAIRS,
               (CAPTURED, "bare", 1.03), ("ahead, traced", "traced", 1.05),
               *(("shim", f"{label}:shim", 1) for label in bench.other_builds)]
     if "ahead with .item()" in job.subjects:
@@ -223,7 +232,8 @@ def add_rows(bench: Bench, names: Sequence[str]) -> None:
     def subjects_of(job: Job) -> list[str]:
         # With this one more, the section `predictions` need not run the jobs again.
         off = ["off"] if "predictions" in bench.sections else []
-        return bench.in_every_build([*job.subjects, *off, *bench.tunings])
+        others = [f"{label}:shim" for label in bench.other_builds if "shim" in job.subjects]
+        return [*job.subjects, *off, *bench.tunings, *others]
 
     measured = []
     try:
