@@ -78,7 +78,7 @@ class Jobs(Case):
                          "^ends: .*status 3.*; differs: other results in ahead$")
         differs, row = results.sections[0].rows
         self.assertFalse(differs.targets[-1].met)
-        self.assertEqual(row.figure("shim"), "5 (CPU 30)")
+        self.assertEqual(row.figure("shim"), "5 ±0 (CPU 30)")
         self.assertEqual([(target.name, target.value, target.met) for target in row.targets],
                          [("shim/bare", 0.5, True), ("ahead/shim", 1, True),
                           ("shim/bare CPU", 3, False), ("subjects with other results", 0, True)])
