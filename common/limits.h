@@ -38,7 +38,7 @@
 #define MAX_SPLIT_RINGS 8
 #define RINGS_PER_CONTEXT 3
 
-/* A deferred download's DMAs are all queued at once, and the driver blocks at about 1,000 calls. */
-#define MAX_DEFERRED_DOWNLOAD_RINGS 16
+/* No more of the program's memory waits for deferred downloads, or lies unread after them. */
+#define MAX_BYTES_ASIDE ((size_t)16 << 30)
 
 #endif

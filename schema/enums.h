@@ -101,7 +101,8 @@
     X(REASON_GREEN_CONTEXT, 36, "green_context", "the stream belongs to a green context") \
     X(REASON_NO_GAIN, 37, "no_gain", "such copies were measured to be no faster than the driver's") \
     X(REASON_DRIVER_CONTENDED, 38, "driver_contended", "other threads keep the driver's lock busy") \
-    X(REASON_SHARED_GPU, 39, "shared_gpu", "commits had to wait for the GPU, as for another process")
+    X(REASON_SHARED_GPU, 39, "shared_gpu", "commits had to wait for the GPU, as for another process") \
+    X(REASON_MANY_MAPPINGS, 40, "many_mappings", "before Linux 6.11, so many mappings are slow to search")
 
 #define GAPS(X) \
     X(GAP_NO_CUPTI, 1, "no_cupti", "CUPTI could not be used: there are no GPU timings") \

@@ -68,7 +68,12 @@ static bool start(void)
 
     streams_start(trace_stream);
     dispatch_start(cores);
+    /* Run-ahead tells CUPTI's threads from the program's by their names. */
+    struct thread_name name =
+        settings.mode == MODE_AHEAD ? thread_rename("slip-cupti") : (struct thread_name){""};
+
     trace_start(cores_usable(cores));
+    thread_restore_name(name);
     /* Registered after the driver's and CUPTI's own handlers, so that it runs before them. */
     if (atexit(at_exit) != 0)
         trace_finish();

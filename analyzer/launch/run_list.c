@@ -45,6 +45,7 @@ static bool add_counters(const char *entry, struct run_counters *sum)
     sum->processes++;
     sum->saved_ns += counters_saved_ns(&part);
     sum->cpu_ns += part.cpu_ns;
+    sum->lacked_userfaultfd += part.lacked_userfaultfd;
     for (enum direction direction = 0; direction < direction_count; direction++) {
         struct copy_count rewritten = counters_rewritten(&part, direction);
 

@@ -140,6 +140,7 @@ static void free_texts(struct model *model)
         free(model->processes[i].program);
         free(model->processes[i].command);
         free(model->processes[i].mode);
+        free(model->processes[i].version);
     }
     for (size_t i = 0; i < model->device_count; i++) {
         free(model->devices[i].uuid);

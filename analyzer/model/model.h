@@ -89,6 +89,7 @@ struct process {
     char *program;
     char *command;
     char *mode;
+    char *version; /* of the shim that recorded it */
     int64_t pid;
     int64_t rank;
     int64_t usable_cores;

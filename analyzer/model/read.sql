@@ -8,7 +8,7 @@ WHERE take(id, text);
 -- processes
 SELECT 0 FROM processes
 WHERE take(id, source, host, program, command, mode, pid, rank, usable_cores, start_ns, end_ns,
-           clean_exit)
+           clean_exit, slipstream_version)
 ORDER BY id;
 
 -- devices

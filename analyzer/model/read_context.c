@@ -133,6 +133,7 @@ void read_process(struct loader *loader, sqlite3_value **row)
         .start_ns = column_known(row, 9),
         .end_ns = column_known(row, 10),
         .is_unfinished = column_value(row, 11) == 0,
+        .version = column_text(row, 12),
     };
 }
 

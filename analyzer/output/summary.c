@@ -10,6 +10,7 @@
 #include "analyzer/base/numbers.h"
 #include "analyzer/base/text.h"
 #include "analyzer/output/phrases.h"
+#include "common/host/userfault.h"
 
 #define PREFIX "slipstream: "
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
@@ -56,6 +57,12 @@ static void print_copies(FILE *out, const struct run_counters *counters)
                 format_bytes(rewritten->bytes).text, format_count(passed.copies).text,
                 format_bytes(passed.bytes).text, main_reason ? "; main reason: " : "",
                 main_reason ? reason_meaning(main_reason) : "");
+    if (counters->lacked_userfaultfd)
+        text_printf(out,
+                    PREFIX "only uploads could run ahead, and %s %s waited. For downloads too, "
+                           "allow userfaultfd: " USERFAULT_REMEDY "\n",
+                    format_count(counters->lacked_userfaultfd).text,
+                    plural(counters->lacked_userfaultfd, "download", "downloads"));
 }
 
 static void print_actions(FILE *out, const struct job *job)
@@ -69,6 +76,8 @@ static void print_actions(FILE *out, const struct job *job)
 
             count->copies += job->actions[action][reason].calls;
             add_bytes(&count->bytes, job->actions[action][reason].bytes);
+            if (reason == REASON_NO_USERFAULTFD)
+                counters.lacked_userfaultfd += job->actions[action][reason].calls;
         }
     }
     print_copies(out, &counters);

@@ -234,7 +234,11 @@ bool copy_plan_drops_wait(const struct recording *recording, const struct scenar
     const struct model *model = recording->model;
     uint32_t copy = graph_copy_before_sync(&recording->graph, call);
 
-    return copy != NO_INDEX && scenario->handling == HANDLING_HIDDEN &&
+    if (copy == NO_INDEX)
+        return false;
+    if (scenario->handling == HANDLING_AHEAD)
+        return recording->forecast.copies[model->calls[copy].copy].drops_sync;
+    return scenario->handling == HANDLING_HIDDEN &&
            can_be_hidden(&model->copy_calls[model->calls[copy].copy]);
 }
 

@@ -144,12 +144,13 @@ static char *describe_shim(const struct survey *survey, const struct shim_foreca
                             survey->passed_for ? reason_meaning((int)survey->passed_for)
                                                : "it works with CUDA only");
     if (survey->has_deferred_downloads)
-        return alloc_string("The time for --mode ahead needs userfaultfd, and results that are not "
-                            "read at once. A trace shows neither, so its range reaches the time "
-                            "under the shim.");
-    if (forecast->ahead_barred_for && !survey->changes[HANDLING_AHEAD])
+        return alloc_string(
+            "The time for --mode ahead needs userfaultfd, results that are not read "
+            "at once, and kernels that use no pinned memory. A trace does not show "
+            "these, so its range reaches the time under the shim.");
+    if (forecast->ahead_kept_for && !survey->changes[HANDLING_AHEAD])
         return alloc_printf("Run-ahead would keep its waits: %s.",
-                            reason_meaning((int)forecast->ahead_barred_for));
+                            reason_meaning((int)forecast->ahead_kept_for));
     return NULL;
 }
 

@@ -25,7 +25,8 @@ struct counters {
     struct copy_count by_action[direction_count][action_count];
     struct copy_count passed_for[reason_count];
     struct driver_speed driver[direction_count];
-    uint64_t cpu_ns; /* of the shim's own threads */
+    uint64_t cpu_ns;             /* of the shim's own threads */
+    uint64_t lacked_userfaultfd; /* downloads that run-ahead could not defer for that reason */
 };
 
 /* The sums over the processes of a run. */
@@ -35,6 +36,7 @@ struct run_counters {
     struct copy_count passed_for[reason_count];
     uint64_t saved_ns;
     uint64_t cpu_ns;
+    uint64_t lacked_userfaultfd;
 };
 
 #define COUNTERS_WORDS (sizeof(struct counters) / sizeof(uint64_t))

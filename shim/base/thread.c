@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -106,6 +107,21 @@ bool thread_start_and_wait(const char *name, void *(*run)(void *), void *argumen
     for (struct backoff backoff = {0}; started && !start.has_begun;)
         backoff_pause(&backoff);
     return started;
+}
+
+struct thread_name thread_rename(const char *name)
+{
+    struct thread_name before = {""};
+
+    if (prctl(PR_GET_NAME, before.text) == 0)
+        prctl(PR_SET_NAME, name);
+    return before;
+}
+
+void thread_restore_name(struct thread_name name)
+{
+    if (name.text[0])
+        prctl(PR_SET_NAME, name.text);
 }
 
 void thread_sleep(uint64_t ns)

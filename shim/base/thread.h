@@ -19,6 +19,15 @@ bool thread_start(const char *name, void *(*run)(void *), void *argument, pthrea
 /* The same, but returns only once the thread is past glibc's start-up, which reads the heap. */
 bool thread_start_and_wait(const char *name, void *(*run)(void *), void *argument);
 
+/* A thread starts with its creator's name. Between these two calls, those that a library starts
+ * for the calling thread are named as ours are. */
+struct thread_name {
+    char text[16];
+};
+
+struct thread_name thread_rename(const char *name);
+void thread_restore_name(struct thread_name name);
+
 /* The CPU time of all the threads that these two have started. */
 uint64_t thread_cpu_total_ns(void);
 

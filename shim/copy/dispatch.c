@@ -144,6 +144,8 @@ static enum reason examine(const struct request *request, enum reason size_refus
         description->direction = request_direction(request);
         return size_refusal;
     }
+    if (size_refusal && !transfer->call_id && deferred_passes_unexamined(request, description))
+        return size_refusal;
     uint64_t start_ns = clock_now_ns();
     enum reason refusal = admit_memory(request, transfer, description);
 
@@ -170,6 +172,18 @@ bool dispatch_copy(const struct request *request, enum reason size_refusal, stru
         guard_wait_until_filled(shape_range(&request->to.shape));
     }
     return write_record(outcome, &transfer, &call->copy);
+}
+
+bool dispatch_wait(struct stream *stream)
+{
+    struct context_use use;
+
+    if (!waits_may_be_worth_dropping() || enter_context(stream, 0, &use) != reason_none)
+        return false;
+    bool is_dropped = deferred_wait(stream, use.context);
+
+    leave_context(&use);
+    return is_dropped;
 }
 
 static enum reason admit_entry(const struct batch_request *batch, size_t index,

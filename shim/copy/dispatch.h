@@ -21,4 +21,7 @@ bool dispatch_batch(const struct batch_request *batch, struct stream *stream,
 /* The driver has returned from a call that one of these left to it. */
 void dispatch_driver_returned(bool succeeded);
 
+/* For a stream synchronization directly behind a copy. Returns true if it need not wait. */
+bool dispatch_wait(struct stream *stream);
+
 #endif

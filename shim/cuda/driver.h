@@ -31,6 +31,7 @@
 /* NULL where the driver lacks them. */
 #define DRIVER_OPTIONAL(X) \
     X(cuCtxFromGreenCtx) X(cuMemHostGetDevicePointer_v2) X(cuStreamGetGreenCtx) X(cuStreamGetId) \
+    X(cuFuncGetParamInfo) X(cuKernelGetParamInfo) X(cuMemGetAllocationPropertiesFromHandle) \
     X(cuStreamWaitValue32_v2) X(cuStreamWriteValue32_v2)
 /* clang-format on */
 

@@ -14,11 +14,22 @@ struct search {
     const struct stream *not_ahead_of; /* leave out what this stream waits for anyway */
 };
 
+/* For a search for kernels. */
+static bool is_ahead_of(const struct stream_entry *entry, const struct stream *stream)
+{
+    const unsigned kernels = __builtin_ctz(EFFECT_HOLDS_SMS);
+
+    return stream_waits_for(stream, &entry->stream) ||
+           (!entry->queueing[kernels] &&
+            stream_entry_is_linked((const struct stream_entry *)stream, &entry->stream,
+                                   entry->latest[kernels]));
+}
+
 static bool matches(const struct stream_entry *entry, const struct search *search)
 {
     return stream_entry_has_effect(entry, search->effects) &&
            (!search->on_device_of || entry->stream.device == search->on_device_of->device) &&
-           (!search->not_ahead_of || !stream_waits_for(search->not_ahead_of, &entry->stream));
+           (!search->not_ahead_of || !is_ahead_of(entry, search->not_ahead_of));
 }
 
 /* Drops the lock while it asks the driver. */
@@ -49,9 +60,14 @@ static bool search_streams(struct search search)
     return pending;
 }
 
+bool pending_any(unsigned effects)
+{
+    return search_streams((struct search){.effects = effects});
+}
+
 bool pending_host_writer(void)
 {
-    return search_streams((struct search){.effects = EFFECT_WRITES_HOST});
+    return pending_any(EFFECT_WRITES_HOST);
 }
 
 bool pending_other_kernels(const struct stream *own)

@@ -8,10 +8,12 @@
 
 #include "shim/cuda/streams.h"
 
-/* Whether unfinished work anywhere in the process may still write host memory. */
+/* Whether work with any of these effects is unfinished, anywhere in the process. */
+bool pending_any(unsigned effects);
 bool pending_host_writer(void);
 
-/* Whether a kernel that `own` does not wait for is unfinished on its device. */
+/* Whether a kernel that `own` does not wait for is unfinished on its device. It is enough that it
+ * waits for an event behind the kernel. `own` must be entered. */
 bool pending_other_kernels(const struct stream *own);
 
 /*

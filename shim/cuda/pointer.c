@@ -100,6 +100,11 @@ bool pointer_ask_if_pinned(CUdeviceptr address)
            type == CU_MEMORYTYPE_HOST;
 }
 
+bool pointer_ask_if_pageable(CUdeviceptr address)
+{
+    return ask_driver(address).kind == MEMORY_PAGEABLE;
+}
+
 static bool may_map_file(struct registration *registration, uint64_t file)
 {
     uintptr_t start = registration->start;
@@ -112,12 +117,17 @@ static bool may_map_file(struct registration *registration, uint64_t file)
             file == FILE_UNKNOWN);
 }
 
+bool pointer_may_have_aliases(void)
+{
+    return ever_imported || ever_registered;
+}
+
 /* Only a file's pages, or shared memory's, can be mapped twice. */
 bool pointer_may_alias_pinned(struct range range)
 {
     bool may_alias = ever_imported;
 
-    if (!may_alias && !ever_registered)
+    if (!pointer_may_have_aliases())
         return false;
     uint64_t file = mappings_file(range);
 
@@ -154,7 +164,7 @@ struct pointer pointer_classify(CUdeviceptr address, size_t bytes)
     if (registration_lost)
         pointer.kind = MEMORY_PINNED;
     while (ever_registered && (inside = registration_within(address, bytes))) {
-        if (ask_driver(inside).kind != MEMORY_PAGEABLE) {
+        if (!pointer_ask_if_pageable(inside)) {
             pointer.kind = MEMORY_PINNED;
             break;
         }

@@ -32,12 +32,16 @@ bool pointer_covers(const struct pointer *pointer, CUdeviceptr address, size_t b
 extern atomic_bool pointer_memory_is_shared;
 
 bool pointer_ask_if_pinned(CUdeviceptr address);
+bool pointer_ask_if_pageable(CUdeviceptr address);
 
 /* Whether the device would write host memory at this address. True if the driver will not say. */
 static inline bool pointer_may_be_pinned(CUdeviceptr address)
 {
     return pointer_memory_is_shared && pointer_ask_if_pinned(address);
 }
+
+/* While this is false, pointer_may_alias_pinned costs nothing. */
+bool pointer_may_have_aliases(void);
 
 /* Whether kernels might reach these pageable addresses' pages through a second mapping. */
 bool pointer_may_alias_pinned(struct range range);

@@ -6,6 +6,7 @@
 
 /* Far above any number that the driver gives. */
 static atomic_ullong next_made_up_id = 1ULL << 32;
+static atomic_ulong last_serial;
 
 static enum stream_kind find_kind(CUstream handle, bool may_ask)
 {
@@ -42,6 +43,7 @@ bool stream_describe(CUstream handle, struct stream *stream)
     if (!may_ask || !driver.cuStreamGetId ||
         driver.cuStreamGetId(handle, &found.id) != CUDA_SUCCESS)
         found.id = next_made_up_id++;
+    found.serial = ++last_serial;
     *stream = found;
     return true;
 }
@@ -65,7 +67,7 @@ static bool is_blocking(enum stream_kind kind)
 
 bool stream_waits_for(const struct stream *stream, const struct stream *other)
 {
-    if (stream == other)
+    if (stream->serial == other->serial)
         return true;
     return stream->context == other->context &&
            ((stream->kind == STREAM_LEGACY && is_blocking(other->kind)) ||

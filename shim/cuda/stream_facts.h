@@ -18,6 +18,7 @@ struct stream {
     bool is_green; /* its context is a green context, which shares the primary context's memory */
     int priority;
     unsigned long long id; /* CUPTI's number for it, where the driver will say */
+    uint64_t serial;       /* from 1 on; no other stream of the process ever has it */
 };
 
 static inline bool stream_is_default(CUstream handle)

@@ -15,6 +15,10 @@
 enum effect {
     EFFECT_HOLDS_SMS = 1 << 0,   /* may occupy every SM for as long as it likes */
     EFFECT_WRITES_HOST = 1 << 1, /* may write host memory, or wait for someone who does */
+
+    /* These are noted only for run-ahead. */
+    EFFECT_SHARES_HOST = 1 << 2, /* may read or write memory that the host can see */
+    EFFECT_UNTRIED = 1 << 3,     /* a kernel's first launch, so it may never end by itself */
 };
 
 /* The work that was queued up to some moment. */

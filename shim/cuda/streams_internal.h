@@ -1,4 +1,4 @@
-/* The table that streams.c keeps and pending.c searches. For those two files only. */
+/* The table that streams.c keeps for pending.c and order.c. For those three files only. */
 #ifndef SHIM_CUDA_STREAMS_INTERNAL_H
 #define SHIM_CUDA_STREAMS_INTERNAL_H
 
@@ -8,7 +8,8 @@
 #include "shim/base/hash.h"
 #include "shim/cuda/stream_facts.h"
 
-#define EFFECT_COUNT 2
+#define EFFECT_COUNT 4
+#define MAX_LINKS 32 /* cuDNN alone spreads a training step over more than a dozen streams */
 #define HOLD_SLOTS 64
 #define MAX_STREAM_QUERIES 64
 
@@ -18,15 +19,28 @@ struct stream_key {
     uint64_t thread;   /* set for a per-thread stream */
 };
 
+/* A wait for the work that another stream had been given by some mark. */
+struct link {
+    uint64_t serial;
+    uint64_t queued;
+};
+
+struct links {
+    size_t count;
+    struct link to[MAX_LINKS];
+};
+
+/* What a launch touches comes first. */
 struct stream_entry {
     struct stream stream; /* first, so that a stream leads back to its entry */
     struct stream_key key;
     unsigned users;
     unsigned queueing[EFFECT_COUNT]; /* calls that are inside the driver now */
-    uint64_t latest[EFFECT_COUNT];   /* when such work was last queued; 0 once it is finished */
     bool capturing;
     bool retired;
     struct stream_entry *prev, *next; /* in `busy`, if prev is set */
+    uint64_t latest[EFFECT_COUNT];    /* when such work was last queued; 0 once it is finished */
+    struct links links;
     UT_hash_handle hh;
 };
 
@@ -62,6 +76,17 @@ static inline struct hold *stream_table_hold(const struct stream *stream)
 /* The rest needs the lock. */
 
 bool stream_entry_has_effect(const struct stream_entry *entry, unsigned effects);
+
+static inline bool stream_entry_is_linked(const struct stream_entry *entry,
+                                          const struct stream *other, uint64_t queued)
+{
+    for (const struct link *link = entry->links.to; link < entry->links.to + entry->links.count;
+         link++) {
+        if (link->serial == other->serial)
+            return link->queued >= queued;
+    }
+    return false;
+}
 
 /* Whether the calling thread could name the stream to the driver. */
 bool stream_entry_is_reachable(const struct stream_entry *entry);

@@ -11,7 +11,8 @@
 #include "shim/cuda/stream_facts.h"
 
 enum program_event_kind {
-    PROGRAM_CALLS,           /* before a call that can see or disturb queued work */
+    PROGRAM_CALLS,           /* before a call of the driver's */
+    PROGRAM_CALLED,          /* after it */
     PROGRAM_SHARES,          /* from now on, code that no hook sees may follow the GPU's progress */
     PROGRAM_LACKS_MEMORY,    /* a call has failed for lack of device memory, and will be repeated */
     PROGRAM_REMAPS,          /* before host pages are moved or pinned; may come inside malloc */
@@ -22,14 +23,26 @@ enum program_event_kind {
     PROGRAM_EXITS,
 };
 
+/* What a call can see or disturb of the work that was queued before it. */
+enum call_reach {
+    REACH_NOTHING,     /* at most it waits, or has a stream wait */
+    REACH_STREAM,      /* it adds work to `stream` */
+    REACH_PROGRESS,    /* it asks whether `polled_event`, or else `polled_stream`, is done */
+    REACH_ALL_WORK,    /* anything on any device */
+    REACH_HOST_MEMORY, /* that, and the driver may go on to use any pageable memory */
+};
+
 struct program_event {
     enum program_event_kind kind;
-    const struct stream *stream; /* CALLS: set if all that the call does is to add work there */
-    bool is_launch;              /* CALLS */
-    bool is_child;               /* FORKED */
-    enum reason cause;           /* SHARES */
-    struct range range;          /* REMAPS */
-    CUcontext context;           /* ENDED_CONTEXT */
+    enum call_reach reach;  /* CALLS */
+    struct stream *stream;  /* CALLS */
+    CUstream polled_stream; /* CALLS */
+    CUevent polled_event;   /* CALLS */
+    bool is_launch;         /* CALLS */
+    bool is_child;          /* FORKED */
+    enum reason cause;      /* SHARES */
+    struct range range;     /* REMAPS */
+    CUcontext context;      /* ENDED_CONTEXT */
 };
 
 struct program_listener {

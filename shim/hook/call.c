@@ -1,15 +1,41 @@
 #include "shim/hook/call.h"
 
 #include "shim/copy/device/context.h"
+#include "shim/cuda/pinned.h"
+#include "shim/hook/exposure.h"
 #include "shim/hook/unknown.h"
 
 /* Other threads' copies may take memory again between attempts. */
 #define MAX_ATTEMPTS 8
 
+/* The stream, if the thread's last call was a copy that a framework would now wait for. */
+static _Thread_local uint64_t copied_in_serial;
+
+/* For run-ahead, after any call. */
+static void note_copy(const struct call *call)
+{
+    const struct copy_outcome *copy = &call->record.copy;
+
+    copied_in_serial = 0;
+    if (call->result != CUDA_SUCCESS || !call->stream || !call->info.request || !copy->bytes)
+        return;
+    if (copy->is_async &&
+        (copy->action == ACTION_DEFERRED ||
+         (copy->direction == DIRECTION_H2D && copy->host_memory == MEMORY_PAGEABLE)))
+        copied_in_serial = call->stream->serial;
+    /* Otherwise a stream that is always busy again would keep its waits for work long over. */
+    if (!copy->is_async && copy->action == ACTION_PASSED && copy->direction == DIRECTION_D2H &&
+        copy->host_memory)
+        streams_drained(call->stream, call->mark);
+}
+
 static bool dispatch(struct call *call, enum reason size_refusal)
 {
     const struct call_info *info = &call->info;
 
+    if (call_info_kind(info) == CALL_STREAM_SYNC)
+        return call->stream && call->stream->serial == copied_in_serial &&
+               dispatch_wait(call->stream);
     call->record.copy.is_async = call_info_is_async(info);
     if (info->batch)
         return dispatch_batch(info->batch, call->stream, &call->record);
@@ -24,10 +50,9 @@ static void note_sharing(const struct call_info *info)
         program_raise(
             (struct program_event){.kind = PROGRAM_SHARES, .cause = REASON_SHARED_MEMORY});
     }
-    if (info->traits & SHARES_PROGRESS)
-        program_raise((struct program_event){
-            .kind = PROGRAM_SHARES,
-            .cause = info->traits & QUEUES ? REASON_HOST_WORK : REASON_SHARED_MEMORY});
+    if ((info->traits & (SHARES_PROGRESS | QUEUES)) == SHARES_PROGRESS)
+        program_raise(
+            (struct program_event){.kind = PROGRAM_SHARES, .cause = REASON_SHARED_MEMORY});
     if (info->traits & IMPORTS_MEMORY)
         pointer_note_imported();
 }
@@ -35,6 +60,33 @@ static void note_sharing(const struct call_info *info)
 static bool only_adds_work(const struct call_info *info)
 {
     return (info->traits & (QUEUES | OBSERVES)) == QUEUES;
+}
+
+static enum call_reach reach_of(const struct call *call)
+{
+    const struct call_info *info = &call->info;
+    enum call_kind kind = call_info_kind(info);
+
+    if (info->traits & SHARES_PROGRESS)
+        return REACH_HOST_MEMORY;
+    if (kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC || (info->traits & ORDERS) ||
+        !(info->traits & ~(unsigned)(ALLOCATES | MAKES_GRAPH | MAKES_CONTEXT)))
+        return REACH_NOTHING;
+    if (info->traits & POLLS)
+        return REACH_PROGRESS;
+    return only_adds_work(info) && call->stream ? REACH_STREAM : REACH_ALL_WORK;
+}
+
+static void announce(const struct call *call)
+{
+    const struct call_info *info = &call->info;
+
+    program_raise((struct program_event){.kind = PROGRAM_CALLS,
+                                         .reach = reach_of(call),
+                                         .stream = call->stream,
+                                         .polled_stream = call_info_stream(info),
+                                         .polled_event = info->event,
+                                         .is_launch = call_info_kind(info) == CALL_KERNEL});
 }
 
 void call_begin_slow(struct call *call, enum reason size_refusal)
@@ -50,6 +102,8 @@ void call_begin_slow(struct call *call, enum reason size_refusal)
             counting_time(!size_refusal || info->batch || call->record.id, !streams_have_work);
     /* If the thread were cancelled half way, the workers would go on writing into its memory. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
+    if (pinned_is_followed && (info->traits & MAKES_CONTEXT))
+        call->name = thread_rename("slip-context");
     if (info->traits & MAKES_GRAPH)
         trace_note_graph();
     if (info->traits & UNTRACKED)
@@ -57,14 +111,13 @@ void call_begin_slow(struct call *call, enum reason size_refusal)
     if ((info->traits & UNTRACKED) || !size_refusal ||
         (program_has_listeners() && kind == CALL_COPY))
         unknown_check();
+    if (pinned_is_followed)
+        call->effects |= exposure_before_call(info, call->effects);
     if (info->traits & QUEUES)
         call_enter_stream(call, info);
     note_sharing(info);
-    if (program_has_listeners() &&
-        ((info->traits & ~(unsigned)(ALLOCATES | MAKES_GRAPH)) || info->shares_memory))
-        program_raise((struct program_event){.kind = PROGRAM_CALLS,
-                                             .stream = only_adds_work(info) ? call->stream : NULL,
-                                             .is_launch = kind == CALL_KERNEL});
+    if (program_has_listeners())
+        announce(call);
     call->mark = streams_mark();
     if ((info->traits & BEGINS_CAPTURE) && call->stream)
         streams_capture_begins(call->stream);
@@ -119,4 +172,12 @@ void call_end_slow(struct call *call)
         counting_add_examined(&call->record.copy, call->timer);
     if (call->record.id)
         record(call);
+    if (pinned_is_followed && call->result == CUDA_SUCCESS)
+        exposure_after_call(&call->info, &call->record.copy);
+    if (pinned_is_followed)
+        note_copy(call);
+    if (pinned_is_followed && (call->info.traits & MAKES_CONTEXT))
+        thread_restore_name(call->name);
+    if (program_has_listeners())
+        program_raise((struct program_event){.kind = PROGRAM_CALLED});
 }

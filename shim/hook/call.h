@@ -11,6 +11,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "shim/base/thread.h"
+#include "shim/cuda/order.h"
 #include "shim/cuda/pointer.h"
 #include "shim/events/events.h"
 #include "shim/hook/call_info.h"
@@ -39,6 +41,7 @@ struct call {
     /* Set only on the slow path. */
     struct call_info info;
     int cancel_state;
+    struct thread_name name; /* the thread's own, while it has another */
     struct copy_timer timer;
     struct call_record record;
 };
@@ -52,9 +55,24 @@ bool call_make_room(const struct call *call);
 
 CALL_INLINE void call_enter_stream(struct call *call, const struct call_info *info)
 {
-    CUstream by_default = info->is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    call->stream = streams_enter(call_info_stream(info), call->effects);
+}
 
-    call->stream = streams_enter(info->handle ? info->handle : by_default, call->effects);
+/* These calls matter only while some work is unfinished. */
+CALL_INLINE bool call_follows_work(enum call_kind kind)
+{
+    return kind == CALL_STREAM_SYNC || kind == CALL_EVENT_RECORD || kind == CALL_EVENT_WAIT;
+}
+
+/* For a call that the driver has carried out. */
+CALL_INLINE void call_note_order(const struct call *call, const struct call_info *info)
+{
+    if (call_info_kind(info) == CALL_STREAM_SYNC)
+        streams_drained(call->stream, call->mark);
+    else if (call_info_kind(info) == CALL_EVENT_RECORD)
+        order_note_record(info->event, call->stream, call->mark);
+    else if (call_info_kind(info) == CALL_EVENT_WAIT)
+        order_note_wait(info->event, call->stream);
 }
 
 CALL_INLINE void call_track(struct call *call, const struct call_info *info)
@@ -76,7 +94,7 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
     if (call->is_slow) {
         call->info = *info;
         call_begin_slow(call, size_refusal);
-    } else if (kind == CALL_STREAM_SYNC && streams_have_work) {
+    } else if (call_follows_work(kind) && streams_have_work) {
         call_enter_stream(call, info);
         call->mark = streams_mark();
     } else if ((info->traits & QUEUES) && call->effects) {
@@ -126,8 +144,8 @@ CALL_INLINE CUresult call_end(struct call *call, const struct call_info *info)
     else if (info->request && call->is_tracked && succeeded)
         counting_add_unexamined(request_direction(info->request),
                                 shape_bytes(&info->request->from.shape), call->size_refusal);
-    if (call->stream && call_info_kind(info) == CALL_STREAM_SYNC && succeeded)
-        streams_drained(call->stream, call->mark);
+    if (call->stream && call->function && succeeded)
+        call_note_order(call, info);
     if (call->stream)
         streams_leave(call->stream, call->effects);
     else if (call->effects && call->is_outermost && succeeded)

@@ -3,6 +3,7 @@
 #define SHIM_HOOK_CALL_INFO_H
 
 #include "shim/copy/dispatch.h"
+#include "shim/cuda/kernels.h"
 #include "shim/hook/functions.h"
 
 struct call;
@@ -14,13 +15,13 @@ struct call_info {
     bool shares_memory; /* SHARES_MEMORY, where only the arguments tell */
     CUstream handle;
     CUevent event;
+    struct launch launch;
     CUdeviceptr target; /* the TARGET argument */
     const struct request *request;
     const struct batch_request *batch;
     void (*before)(struct call *call);
     void (*after)(struct call *call, CUresult result);
     void *subject; /* for `before` and `after` */
-    size_t subject_bytes;
 };
 
 static inline enum call_kind call_info_kind(const struct call_info *info)
@@ -31,6 +32,14 @@ static inline enum call_kind call_info_kind(const struct call_info *info)
 static inline bool call_info_is_async(const struct call_info *info)
 {
     return trait_value(info->traits, STREAM_FIELD) != 0;
+}
+
+/* The stream's explicit handle. */
+static inline CUstream call_info_stream(const struct call_info *info)
+{
+    CUstream by_default = info->is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+
+    return info->handle ? info->handle : by_default;
 }
 
 /* The address that the call's work may still write after the call has returned, or 0. */

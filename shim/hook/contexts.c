@@ -4,6 +4,7 @@
 
 #include "shim/copy/device/context.h"
 #include "shim/cuda/driver.h"
+#include "shim/cuda/pinned.h"
 #include "shim/events/events.h"
 #include "shim/hook/call.h"
 #include "shim/hook/unknown.h"
@@ -70,6 +71,10 @@ static void forget(CUcontext context)
     streams_context_ended(context);
     program_raise((struct program_event){.kind = PROGRAM_ENDED_CONTEXT, .context = context});
     context_forget(context);
+    if (pinned_is_followed) {
+        kernels_forget();
+        pinned_drop_freed();
+    }
 }
 
 static bool primary_is_active(CUdevice device)

@@ -24,14 +24,19 @@ enum trait {
     ALLOCATES = 1 << 5,        /* may fail for lack of device memory, as may all that QUEUES */
     DESTROYS = 1 << 6,         /* takes away something that queued work or the shim may be using */
     DROPS_HANDLE = 1 << 7,     /* the driver keeps the object for queued work; we never use it */
-    SHARES_MEMORY = 1 << 8,    /* from now on the device and someone else see the same memory */
-    SHARES_PROGRESS = 1 << 9,  /* from now on host code or another process can follow a stream */
+    SHARES_MEMORY = 1 << 8,    /* from now on the device and someone else see the same memory, and
+                                  no hook can tell which work touches it */
+    SHARES_PROGRESS = 1 << 9,  /* host code or another process can follow a stream: if the call
+                                  QUEUES, until that work is done, and otherwise from now on */
     IMPORTS_MEMORY = 1 << 10,  /* from another API, through which the host may have mapped it */
     BEGINS_CAPTURE = 1 << 11,  /* of its stream */
     ENDS_CAPTURE = 1 << 12,    /* likewise */
     UNTRACKED = 1 << 13,       /* starts something that the hooks cannot follow: like an unknown */
     NEEDS_UNTRACKED = 1 << 14, /* fails unless an UNTRACKED call came first */
     MAKES_GRAPH = 1 << 15,     /* an executable one */
+    POLLS = 1 << 28,           /* all that it OBSERVES is whether its event or stream is done */
+    UNLOADS = 1 << 29,         /* code, whose kernels' handles may then be used again */
+    MAKES_CONTEXT = 1 << 30,   /* or may do so */
 };
 
 #define TRAIT_EFFECTS (RUNS_KERNELS | WRITES_HOST)

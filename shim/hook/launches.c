@@ -9,10 +9,11 @@
 
 /* clang-format off */
 HOOK_PAIR(cuLaunchKernel, _ptsz, (GRID_PARAMETERS, void **values, void **extra),
-          (GRID_ARGUMENTS, values, extra), .handle = stream)
+          (GRID_ARGUMENTS, values, extra), .handle = stream, .launch = {kernel, values, extra})
 HOOK_PAIR(cuLaunchCooperativeKernel, _ptsz, (GRID_PARAMETERS, void **values),
-          (GRID_ARGUMENTS, values), .handle = stream)
+          (GRID_ARGUMENTS, values), .handle = stream, .launch = {kernel, values, NULL})
 HOOK_PAIR(cuLaunchKernelEx, _ptsz,
           (const CUlaunchConfig *config, CUfunction kernel, void **values, void **extra),
-          (config, kernel, values, extra), .handle = config ? config->hStream : NULL)
+          (config, kernel, values, extra), .handle = config ? config->hStream : NULL,
+          .launch = {kernel, values, extra})
 /* clang-format on */

@@ -1,4 +1,5 @@
-/* The entry points for memory whose arguments or results the shim reads. */
+/* The entry points for memory whose arguments or results the shim reads. pinning.c has those for
+ * pinned memory. */
 #include "shim/copy/device/context.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/pointer.h"
@@ -27,32 +28,6 @@ static void check_address_for_sharing(struct call *call, CUresult result)
 
 #define MAY_SHARE(address) .subject = (address), .after = check_address_for_sharing
 
-/* The driver pins pages in a way that cannot wait for a guard. */
-static void before_registering(struct call *call)
-{
-    uintptr_t start = (uintptr_t)call->info.subject;
-
-    program_raise((struct program_event){.kind = PROGRAM_REMAPS,
-                                         .range = {start, start + call->info.subject_bytes}});
-}
-
-static void registered(struct call *call, CUresult result)
-{
-    if (result == CUDA_SUCCESS)
-        pointer_note_registered((uintptr_t)call->info.subject, call->info.subject_bytes);
-}
-
-static void unregistered(struct call *call, CUresult result)
-{
-    if (result == CUDA_SUCCESS)
-        pointer_note_unregistered((uintptr_t)call->info.subject);
-}
-
-#define HOST_REGISTER(name)                                                                        \
-    HOOK(name, (void *start, size_t bytes, unsigned flags), (start, bytes, flags),                 \
-         .subject = start, .subject_bytes = bytes, .before = before_registering,                   \
-         .after = registered)
-
 /* Typed because the handle is a structure. */
 #define IPC_OPEN(name)                                                                             \
     HOOK(name, (CUdeviceptr * address, CUipcMemHandle handle, unsigned flags),                     \
@@ -70,18 +45,9 @@ HOOK(cuModuleGetGlobal_v2, (CUdeviceptr *address, size_t *bytes, CUmodule module
 HOOK(cuLibraryGetGlobal,
      (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name),
      (address, bytes, library, name), MAY_SHARE(address))
-HOOK(cuMemCreate,
-     (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *wanted,
-      unsigned long long flags),
-     (handle, bytes, wanted, flags),
-     .shares_memory = wanted && wanted->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
 HOOK(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *wanted), (pool, wanted),
      .shares_memory = wanted && (wanted->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
                                  wanted->handleTypes != CU_MEM_HANDLE_TYPE_NONE))
-
-HOST_REGISTER(cuMemHostRegister)
-HOST_REGISTER(cuMemHostRegister_v2)
-HOOK(cuMemHostUnregister, (void *start), (start), .subject = start, .after = unregistered)
 
 IPC_OPEN(cuIpcOpenMemHandle)
 IPC_OPEN(cuIpcOpenMemHandle_v2)

@@ -1,5 +1,6 @@
 /* The entry points for events, waits and the end of a stream. */
 #include "shim/cuda/driver.h"
+#include "shim/cuda/order.h"
 #include "shim/hook/call.h"
 
 static void context_synchronized(struct call *call, CUresult result)
@@ -15,7 +16,16 @@ static void stream_ends(struct call *call)
     streams_forget(call->info.subject);
 }
 
+static void event_created(struct call *call, CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        order_forget_event(*(const CUevent *)call->info.subject);
+}
+
 /* clang-format off */
+/* Only run-ahead relies on what a stream waits for: a staged upload asks again before its commit. */
+HOOK(cuEventCreate, (CUevent *event, unsigned flags), (event, flags),
+     .subject = event, .after = program_has_listeners() ? event_created : NULL)
 HOOK_PAIR(cuEventRecord, _ptsz, (CUevent event, CUstream stream), (event, stream),
           .handle = stream, .event = event)
 HOOK_PAIR(cuEventRecordWithFlags, _ptsz, (CUevent event, CUstream stream, unsigned flags),
@@ -23,6 +33,8 @@ HOOK_PAIR(cuEventRecordWithFlags, _ptsz, (CUevent event, CUstream stream, unsign
 HOOK_PAIR(cuStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
           (stream, event, flags), .handle = stream, .event = event)
 
+HOOK_PAIR(cuStreamQuery, _ptsz, (CUstream stream), (stream), .handle = stream)
+HOOK(cuEventQuery, (CUevent event), (event), .event = event)
 HOOK_PAIR(cuStreamSynchronize, _ptsz, (CUstream stream), (stream), .handle = stream)
 HOOK(cuEventSynchronize, (CUevent event), (event), .event = event)
 HOOK(cuCtxSynchronize, (void), (), .after = context_synchronized)

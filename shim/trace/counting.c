@@ -97,6 +97,8 @@ void counting_add_examined(const struct copy_outcome *copy, struct copy_timer ti
     uint64_t host_ns = timer.start_ns ? clock_now_ns() - timer.start_ns : 0;
 
     add(&live->counters.by_action[copy->direction][copy->action], copy->bytes, host_ns);
+    if (copy->reason == REASON_NO_USERFAULTFD)
+        __atomic_fetch_add(&live->counters.lacked_userfaultfd, 1, __ATOMIC_RELAXED);
     if (copy->action != ACTION_PASSED)
         return;
     add(&live->counters.passed_for[copy->reason], copy->bytes, host_ns);

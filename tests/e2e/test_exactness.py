@@ -209,3 +209,21 @@ class Traced(Case):
                 self.assertEqual(outcome.stderr, "")
                 done = self.scenario(name, SIM_CORRUPT_DMA=1, SCENARIO_SLOW_MS=300, **settings)
                 self.assertRegex(done.stderr, r"(?m)^slipstream.*verify")
+
+    def test_verify_finds_a_kernel_that_reaches_pinned_memory_unseen(self):
+        done = self.scenario("ahead_pinned_address_lies_deep_in_a_table", SCENARIO_SLOW_MS=1000,
+                             SLIPSTREAM_VERIFY="on", **AHEAD)
+        self.assertRegex(done.stderr, r"(?m)^slipstream.*verify: pinned memory changed")
+        self.assertEqual(self.scenario("ahead_idle_pinned_memory_keeps_no_wait",
+                                       SLIPSTREAM_VERIFY="on", **AHEAD).stderr, "")
+
+    def test_without_userfaultfd_uploads_still_run_ahead(self):
+        self.scenario("ahead_many_uploads_land_under_one_kernel", SCENARIO_SLOW_MS=1000,
+                      preexec_fn=exactness.forbid_userfaultfd, **AHEAD)
+        self.assertIn("deferred", self.paths())
+
+    def test_downloads_wait_where_many_mappings_are_slow_to_search(self):
+        self.need_guards()
+        name = "ahead_process_has_many_mappings"
+        self.scenario(name, preexec_fn=exactness.forbid_querying_mappings, **AHEAD)
+        self.assertEqual(self.paths()[-1], "staged/many_mappings")

@@ -34,11 +34,17 @@ class ShimRules(LimitsCase):
         self.assertIn("too few usable cores", self.text())
 
     def test_run_ahead_is_not_promised_where_it_would_keep_its_waits(self):
+        end_us = 42 * (2 * DRIVER_US + 2400)
+
+        def launch_during_a_copy(trace):
+            trace.copy_call((0, 9), SIZE, memory="pageable")
+            trace.call("kernel", (3, 4), 21, thread=2)
+
         for words, add in (
-                ("another thread", lambda trace: trace.call("kernel", (0, 1), 21, thread=2)),
-                ("pinned", lambda trace: trace.copy((3, 4), 4, called=0)),
-                ("pinned", lambda trace: trace.add("modules", path="/lib/libtorch_cuda.so",
-                                                   load_address=0))):
+                ("another thread", launch_during_a_copy),
+                ("pinned", lambda trace: trace.kernel((3, 4), called=0, name="ncclDevKernel_Sum")),
+                ("pinned", lambda trace: trace.copy((3, 4), 4, memory="managed", called=0)),
+                ("pinned", lambda trace: trace.copy((end_us, end_us + 1), 4, stream=21, called=0))):
             with self.subTest(words):
                 self.path.unlink(missing_ok=True)
                 write_loop(self.path, kernel_us=2400, downloads=True, begin=add)
@@ -46,9 +52,33 @@ class ShimRules(LimitsCase):
                 self.assertEqual(times["ahead"], times["exact"])
                 self.assertRegex(self.text(), f"Run-ahead would keep its waits: {words}")
 
+    def test_run_ahead_is_promised_after_work_that_is_over(self):
+        for add in (lambda trace: trace.call("kernel", (0, 1), 21, thread=2),
+                    lambda trace: trace.copy((3, 4), 4, called=0),
+                    lambda trace: trace.call("host_function", (0, 1), 7),
+                    lambda trace: trace.add("modules", path="/lib/libtorch_cuda.so",
+                                            load_address=0)):
+            self.path.unlink(missing_ok=True)
+            write_loop(self.path, kernel_us=2400, downloads=True, begin=add)
+            times = self.per_round()
+            self.assertLess(times["ahead"], times["exact"] / 2)
+
+    def test_run_ahead_drops_the_synchronization_behind_a_framework_s_copy(self):
+        with Trace(self.path) as trace:
+            now = 0
+            for _ in range(40):
+                for direction, size, free in ("h2d", SIZE, 0), ("h2d", 64, 0), ("d2h", SIZE, 2400):
+                    if free:
+                        trace.kernel((now + 4, now + free), called=now + 1)
+                    now = blocking_copy(trace, now + 3, now + free, direction,
+                                        5 + DRIVER_US * size / SIZE, size, is_async=True)
+                    trace.call("stream_sync", (now + 1, now + 3), 7)
+                    now += 3
+        times = self.predict(self.path, "--machine", self.machine)
+        self.assertLess(times["ahead"], 0.6 * times["exact"])
+
     def test_nor_for_downloads_that_it_cannot_defer(self):
-        for size, is_deferred in ((4096, False), (8192, True), (256 * MIB, True),
-                                  (256 * MIB + 1, False)):
+        for size, is_deferred in ((4096, False), (8192, True), (256 * MIB + 1, True)):
             with self.subTest(size):
                 self.path.unlink(missing_ok=True)
                 with Trace(self.path) as trace:

@@ -1,4 +1,5 @@
 """Idle time gets its cause, the verdict names the real problem, and advice suits the caller."""
+from tests.support.exactness import forbid_userfaultfd
 from tests.support.harness import BUILD, Case, environment
 from tests.support.programs import Program
 from tests.support.traces import MIB, code
@@ -53,6 +54,10 @@ def rewritten(action="staged", reason=None):
 
 def read_pinned(program):
     program.download(4, 10, memory="pinned", line=5)
+
+
+def read_managed(program):
+    program.download(4, 10, memory="managed", line=6)
 
 
 class IdleTime(AdviceCase):
@@ -268,10 +273,10 @@ class Advice(AdviceCase):
 
 class Modes(AdviceCase):
     def test_run_ahead_is_not_recommended_where_it_would_be_refused(self):
-        for before in (None, read_pinned, lambda program: program.use(TORCH)):
+        for before in (None, read_pinned, lambda program: program.use(TORCH), read_managed):
             top = self.analyze(rewritten(), mode="exact", before=before)
             self.assertEqual(top["kind"], "blocking_copies")
-            self.assertEqual("--mode ahead" in top["fix"], before is None)
+            self.assertEqual("--mode ahead" in top["fix"], before is not read_managed)
 
     def test_a_mode_that_did_its_job_gets_no_note(self):
         for mode, action in (("exact", "staged"), ("ahead", "deferred")):
@@ -283,6 +288,24 @@ class Modes(AdviceCase):
         self.assertRegex(self.result["mode_obstacle"],
                          "ahead had to wait for 20 of 20 .*shared_memory.*cause was.*app.cu:5$")
         self.assertIn("Note: --mode ahead", self.slipstream("report", "--brief", "t.db").stdout)
+
+    def test_a_pinned_copy_that_is_over_is_no_cause_after_release_0_1(self):
+        for read, named in ((read_pinned, "first was.*app.cu:10$"),
+                            (read_managed, "cause was.*app.cu:6$")):
+            def before(program):
+                program.db.execute("UPDATE processes SET slipstream_version = '0.2.0'")
+                read(program)
+                program.host(10)
+            self.analyze(rewritten(reason="shared_memory"), mode="ahead", before=before)
+            self.assertRegex(self.result["mode_obstacle"], named)
+
+    def test_the_summary_says_what_would_let_downloads_run_ahead(self):
+        for flags in ([], ["--no-trace"]):
+            summary = self.slipstream("run", "--mode=ahead", "--warm-up=0", "--threads=2", *flags,
+                                      BUILD / "tests/exact/copy_loop", env=environment(sim=True),
+                                      preexec_fn=forbid_userfaultfd).stderr
+            self.assertRegex(summary, r"only uploads could run ahead, and \d+ downloads? waited.*"
+                                      r"vm.unprivileged_userfaultfd")
 
     def test_copies_that_were_passed_through(self):
         self.analyze(lambda program: program.upload(16 * MIB, 900, reason="few_cores", line=7),

@@ -22,6 +22,7 @@ Safeguard = collections.namedtuple("Safeguard", "name file text replacement scen
                                    defaults=["exact"])
 UPLOAD = "copy/strategy/staged_upload.c"
 ROUTE = "copy/device/route.c"
+DROPPED, WAITS, KERNELS = "copy/ahead/dropped.c", "copy/ahead/waits.c", "cuda/kernels.c"
 SAFEGUARDS = [
     # Staging, landing and the commit.
     Safeguard("the wait before a part of the ring is used again", UPLOAD,
@@ -77,12 +78,69 @@ SAFEGUARDS = [
               "protection_key_rights()", "0", "caller_gives_up_the_right_to_write_the_destination"),
 
     # Running ahead.
-    Safeguard("the making up for a dropped wait", "copy/ahead/waits.c",
-              "make_up(NULL);", "(void)0;", "ahead_unordered_stream_reads_what_was_uploaded",
+    Safeguard("the ordering of another stream behind a dropped wait", DROPPED,
+              "driver.cuStreamWaitEvent(stream->handle, last.event, 0) != CUDA_SUCCESS", "false",
+              "ahead_unordered_stream_reads_what_was_uploaded", "ahead"),
+    Safeguard("the making up for another thread's dropped wait", DROPPED,
+              "return !is_ordered && dropped_make_up();", "return false;",
+              "ahead_another_thread_reads_what_was_uploaded", "ahead"),
+    Safeguard("the making up before a query", WAITS,
+              "dropped_make_up_for_query(call->polled_event, call->polled_stream);", "",
+              "ahead_another_thread_finds_the_earlier_work_finished", "ahead"),
+    Safeguard("the making up before any other call", WAITS,
+              "was_delayed = dropped_make_up();", "",
+              "ahead_mapping_is_removed_after_the_copy", "ahead"),
+    Safeguard("the kept wait behind a kernel's first launch", "copy/ahead/threads.c",
+              "pending_any(EFFECT_UNTRIED)", "false",
+              "ahead_kernel_waits_for_a_new_thread_s_first_call", "ahead"),
+    Safeguard("the kept waits once threads work side by side", "copy/ahead/threads.c",
+              "are_independent = true;", "(void)0;",
+              "ahead_kernel_waits_for_a_new_thread_s_first_call", "ahead"),
+    Safeguard("the last look for kernels before a deferred commit", "copy/ahead/ahead.c",
+              "if (pending_other_kernels(stream))", "if (false)",
+              "ahead_kernel_fills_the_gpu_while_an_upload_lands", "ahead"),
+    Safeguard("the end of running ahead once memory is managed", WAITS,
+              "waits_stop(event->cause);", "", "ahead_managed_memory_brings_the_waits_back",
               "ahead"),
-    Safeguard("the end of running ahead once memory is shared", "copy/ahead/waits.c",
-              "stop(event->cause, ahead_finish);", "",
-              "ahead_pinned_memory_brings_the_waits_back", "ahead"),
+    Safeguard("the kept wait behind a host function", WAITS,
+              "return REASON_HOST_WORK;", "(void)0;",
+              "ahead_host_function_keeps_waits_while_it_is_pending", "ahead"),
+    Safeguard("the kept wait behind a pinned copy", "hook/exposure.c",
+              "if (is_done_with_host(info->request, copy))", "if (copy)",
+              "ahead_pinned_staging_buffer_is_used_again", "ahead"),
+    Safeguard("the kept wait behind a tiny pinned copy", "copy/strategy/deferred.c",
+              "is_pinned ? MEMORY_PINNED : MEMORY_PAGEABLE", "MEMORY_PAGEABLE",
+              "ahead_tiny_pinned_staging_buffer_is_used_again", "ahead untraced"),
+    Safeguard("the search of a kernel's parameters", KERNELS,
+              "found |= names_pinned(values[i], kernel->parameters.bytes[i]);", "(void)values;",
+              "ahead_zero_copy_kernel_reads_registered_memory", "ahead"),
+    Safeguard("the search of a large parameter", WAITS,
+              "pending_any(EFFECT_SHARES_HOST |", "pending_any(0 |",
+              "ahead_zero_copy_kernel_writes_pinned_memory", "ahead"),
+    Safeguard("the search of a buffer of parameters", KERNELS,
+              "launch.extra && buffer_may_name_pinned(launch.extra)", "false",
+              "ahead_zero_copy_kernel_writes_pinned_memory", "ahead"),
+    Safeguard("the kept wait behind parameters that the driver will not describe", KERNELS,
+              "if (!kernel || !kernel->parameters.is_known)", "if (!kernel)",
+              "ahead_parameters_cannot_be_described", "ahead"),
+    Safeguard("the forgetting of unloaded kernels", "hook/exposure.c",
+              "kernels_forget();", "(void)0;", "ahead_kernel_is_loaded_in_place_of_another",
+              "ahead"),
+    Safeguard("the handing over of an address by a launch", KERNELS,
+              "bytes <= MAX_HANDING_BYTES", "false", "ahead_pinned_address_is_stored_by_a_kernel",
+              "ahead"),
+    Safeguard("the handing over of an address by an upload", "hook/exposure.c",
+              "search_upload(info->request, copy->host_memory);", "(void)0;",
+              "ahead_pinned_address_is_uploaded", "ahead"),
+    Safeguard("the handing over of an address that the program asks for", "hook/pinning.c",
+              "pinned_note_asked((uintptr_t)call->info.subject);", "(void)call;",
+              "ahead_pinned_address_lies_deep_in_a_table", "ahead"),
+    Safeguard("the end of what an event is known to cover", "cuda/streams_internal.h",
+              "return link->queued >= queued;", "return true;",
+              "ahead_kernel_fills_the_gpu_behind_an_awaited_event", "ahead"),
+    Safeguard("the forgetting of a destroyed event", "hook/ordering.c",
+              "order_forget_event(*(const CUevent *)call->info.subject);", "(void)call;",
+              "ahead_kernel_fills_the_gpu_behind_an_awaited_event", "ahead"),
     Safeguard("the guard on a download's destination", "copy/strategy/deferred_download.c",
               "guard_raise(destination, fill->download_id)", "(char *)destination.start",
               "ahead_site_that_reads_at_once_stops_deferring", "ahead"),
@@ -99,8 +157,9 @@ SAFEGUARDS = [
               "&& guard_any_unfilled()", "&& false",
               "driver_that_reads_bytes_that_never_came_does_not_hang", "ahead"),
     Safeguard("the exit that does not wait for its own thread", "copy/ahead/waits.c",
-              "pthread_mutex_trylock(&waits.lock) == 0", "pthread_mutex_lock(&waits.lock) == 0",
-              "signal_handler_exits_during_a_wait", "ahead"),
+              "exit_follows_the_waits() && pthread_mutex_trylock(&waits.lock) == 0",
+              "exit_follows_the_waits() || true",
+              "ahead_signal_handler_exits_before_the_kernel_ends", "ahead"),
 ]
 
 
@@ -136,7 +195,8 @@ def judge(safeguard, weakened):
     """Returns a verdict's first word and its reason."""
     from tests.support import exactness
     name = safeguard.scenario
-    settings = {"tight": exactness.TIGHT, "ahead": exactness.AHEAD}.get(safeguard.mode, {})
+    settings = {"tight": exactness.TIGHT, "ahead": exactness.AHEAD,
+                "ahead untraced": {**exactness.AHEAD, **exactness.UNTRACED}}.get(safeguard.mode, {})
     bare = exactness.run([name], False, True)[name]
     if safeguard.mode == "ahead" and not exactness.can_guard_pages():
         return "skipped", "without userfaultfd no download runs ahead"

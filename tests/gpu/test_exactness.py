@@ -8,6 +8,7 @@ from tests.support.exactness import AHEAD, SETTINGS, TIGHT, UNTRACED
 from tests.support.harness import GpuCase
 
 SIMULATOR_ONLY = {
+    "ahead_signal_handler_exits_before_the_kernel_ends",
     "cancelled_thread_finishes_its_copy",
     "coherent_system_is_left_alone",
     "contexts_come_and_go_beside_uploads",
@@ -50,7 +51,7 @@ def run_all(names):
     single = [name for name in names if name not in ALONE
               and (exactness.scenarios()[name].is_cold or name in SETTINGS or name == HUGE)]
     shared = [name for name in names if name not in single and name not in ALONE]
-    # Pinned memory anywhere in a process would keep these from running ahead.
+    # Pinned memory that another scenario has given to a kernel would keep these from running ahead.
     ahead = [name for name in shared if name.startswith("ahead_")]
     others = [name for name in shared if name not in ahead]
     jobs = [(group, label) for group in (ahead, others[::2], others[1::2]) if group

@@ -5,6 +5,7 @@
 #include "tests/sim/entry.h"
 
 #include <string.h>
+#include <utlist.h>
 
 #include "tests/support/pattern.h"
 
@@ -14,12 +15,16 @@ enum {
 
 struct CUmod_st {
     CUdeviceptr table;
+    CUfunction functions;
 };
 
 struct CUfunc_st {
     int which;
-    char name[];
+    char *name;
+    CUfunction next;
 };
+
+static CUfunction unloaded; /* these handles are used again */
 
 static uint8_t *reach(CUdeviceptr address, size_t bytes)
 {
@@ -59,7 +64,12 @@ static bool run_kernel(struct op *op)
         return false;
     if (which == KERNEL_IDLE || (which != KERNEL_FAULT && !args->bytes))
         return true;
-    uint8_t *dst = reach(args->dst, args->bytes);
+    CUdeviceptr target = args->dst;
+    if (which == KERNEL_FILL_INDIRECT && reach(args->src, sizeof target))
+        memcpy(&target, reach(args->src, sizeof target), sizeof target);
+    if (which == KERNEL_FILL_INDIRECT || which == KERNEL_FILL_WIDE)
+        which = KERNEL_FILL;
+    uint8_t *dst = reach(target, args->bytes);
     const uint8_t *src = which == KERNEL_FILL ? dst : reach(args->src, args->bytes);
     if (which == KERNEL_FAULT || !dst || !src)
         op_fault(op);
@@ -120,7 +130,7 @@ ENTRY(cuModuleLoadData, , 2000, NEEDS_CONTEXT, (CUmodule * out, const void *imag
     if (result)
         return result;
     *out = allocate(sizeof **out);
-    (*out)->table = table->address;
+    **out = (struct CUmod_st){.table = table->address};
     return CUDA_SUCCESS;
 }
 
@@ -128,6 +138,8 @@ ENTRY(cuModuleUnload, , 2000, NEEDS_CONTEXT, (CUmodule module), (module))
 {
     queue_wait_context(call.context);
     region_remove(region_at(module->table));
+    LL_CONCAT(module->functions, unloaded);
+    unloaded = module->functions;
     deallocate(module);
     return CUDA_SUCCESS;
 }
@@ -138,13 +150,38 @@ ENTRY(cuModuleGetFunction, , 2000, NEEDS_CONTEXT,
     static const char *const names[] = KERNEL_NAMES;
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
-    CUfunction function = allocate(sizeof *function + strlen(name) + 1);
-    memcpy(function->name, name, strlen(name) + 1);
+    CUfunction function = unloaded ? unloaded : allocate(sizeof *function);
+    unloaded = unloaded ? unloaded->next : NULL;
+    LL_PREPEND(module->functions, function);
+    function->name = memcpy(allocate(strlen(name) + 1), name, strlen(name) + 1);
     function->which = 0;
     while (function->which < KERNEL_COUNT && strcmp(names[function->which], name) != 0)
         function->which++;
     *out = function;
     return CUDA_SUCCESS;
+}
+
+ENTRY(cuFuncGetParamInfo, , 12040, NEEDS_INIT,
+      (CUfunction function, size_t index, size_t *offset, size_t *bytes),
+      (function, index, offset, bytes))
+{
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (index > 0 || function->which == KERNEL_COUNT)
+        return CUDA_ERROR_INVALID_VALUE;
+    *offset = 0;
+    *bytes =
+        function->which == KERNEL_FILL_WIDE ? sizeof(struct wide_args) : sizeof(struct kernel_args);
+    return CUDA_SUCCESS;
+}
+
+/* There are no libraries, so no handle is one of their kernels. */
+ENTRY(cuKernelGetParamInfo, , 12040, NEEDS_INIT,
+      (CUkernel kernel, size_t index, size_t *offset, size_t *bytes),
+      (kernel, index, offset, bytes))
+{
+    (void)kernel, (void)index, (void)offset, (void)bytes;
+    return CUDA_ERROR_INVALID_HANDLE;
 }
 
 ENTRY(cuModuleGetGlobal, _v2, 3020, NEEDS_CONTEXT,
@@ -164,8 +201,11 @@ STREAM_ENTRY(cuLaunchKernel, , _ptsz, 4000,
               void **extra),
              (function, grid_x, grid_y, grid_z, x, y, z, shared_bytes, handle, parameters, extra))
 {
-    if (extra || shared_bytes > 48 << 10)
+    if ((extra && (parameters || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER)) ||
+        shared_bytes > 48 << 10)
         return CUDA_ERROR_INVALID_VALUE;
+    if (extra)
+        parameters = &extra[1];
     return launch(function, grid_x * grid_y * grid_z, x * y * z, handle, parameters);
 }
 

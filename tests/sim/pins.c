@@ -75,7 +75,7 @@ void pins_start(void)
                              .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE};
     changes = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
     if (changes >= 0 && ioctl(changes, UFFDIO_API, &api) == 0)
-        start_thread(watch, "sim-pins");
+        start_thread(watch, "cuda-sim-pins");
 }
 
 static bool is_shared(uintptr_t address)

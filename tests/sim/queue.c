@@ -319,6 +319,6 @@ void start_thread(void *(*body)(void *), const char *name)
 
 void queue_start(void)
 {
-    start_thread(run_device, "sim-device");
-    start_thread(run_host_functions, "sim-host");
+    start_thread(run_device, "cuda-sim-device");
+    start_thread(run_host_functions, "cuda-sim-host");
 }

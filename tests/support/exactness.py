@@ -46,6 +46,10 @@ SETTINGS = {
         "SIM_ATTRIBUTES": f"{PAGEABLE_MEMORY_ACCESS}=1,{USES_HOST_PAGE_TABLES}=1"},
     "program_wants_all_device_memory": {"SIM_MEMORY_MIB": 4096},
     "ahead_memory_in_flight_is_bounded": {"SLIPSTREAM_LANDING_MEMORY": "14M"},
+    "ahead_parameters_cannot_be_described": {"SIM_FAIL_NAME": "cuFuncGetParamInfo"},
+    "ahead_large_download_goes_in_parts": {"SLIPSTREAM_LANDING_MEMORY": "4M"},
+    "ahead_kernel_fills_the_gpu_while_an_upload_lands": {"SIM_DMA_MIB_PER_S": 16},
+    "ahead_tiny_pinned_staging_buffer_is_used_again": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "ahead_small_copies_do_not_stall_the_stream": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "driver_that_reads_bytes_that_never_came_does_not_hang": {"SLIPSTREAM_MIN_SIZE": "auto"},
     "landed_chunks_outlast_the_kernel": {"SIM_DMA_MIB_PER_S": 16},
@@ -191,6 +195,11 @@ def forbid_userfaultfd():
 def forbid_supplying_pages():
     uffdio_copy, no_system_call = 0xC028AA03, 0xFFFFFFFF
     forbid(uffdio_copy, no_system_call)
+
+
+def forbid_querying_mappings():
+    procmap_query, no_system_call = 0xC0686611, 0xFFFFFFFF
+    forbid(procmap_query, no_system_call)
 
 
 def forbid_copying_between_processes():

@@ -95,7 +95,7 @@ CUresult gpu_launch(const struct gpu *gpu, enum kernel kernel, CUstream stream,
 {
     unsigned blocks = kernel == KERNEL_IDLE ? 1 : 32;
     return cu.LaunchKernel(gpu->kernels[kernel], blocks, 1, 1, 256, 1, 1, 0, stream,
-                           (void *[]){&args}, NULL);
+                           (void *[]){&(struct wide_args){.args = args}}, NULL);
 }
 
 CUDA_MEMCPY2D flatten_copy(const CUDA_MEMCPY3D *copy)

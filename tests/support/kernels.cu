@@ -63,6 +63,17 @@ KERNEL fill(kernel_args args)
     write_bytes(args, [&](auto, auto, uint64_t i) { return pattern_byte(args.salt, i); });
 }
 
+KERNEL fill_indirect(kernel_args args)
+{
+    args.dst = *(const uint64_t *)args.src;
+    write_bytes(args, [&](auto, auto, uint64_t i) { return pattern_byte(args.salt, i); });
+}
+
+KERNEL fill_wide(wide_args wide)
+{
+    write_bytes(wide.args, [&](auto, auto, uint64_t i) { return pattern_byte(wide.args.salt, i); });
+}
+
 KERNEL copy(kernel_args args)
 {
     write_bytes(args, [](auto, auto src, uint64_t i) { return src[i]; });
@@ -77,6 +88,10 @@ KERNEL fault(kernel_args args)
 {
     wait_to_begin(args);
     *(volatile uint32_t *)(args.dst + 16) = 1;
+}
+
+KERNEL empty()
+{
 }
 
 KERNEL large_frame(kernel_args args)

@@ -15,21 +15,26 @@
 
 #define KERNEL_NAMES                                                                               \
     {                                                                                              \
-        "idle", "fill", "copy", "mix", "fault"                                                     \
+        "idle", "fill", "copy", "mix", "fault", "fill_indirect", "fill_wide"                       \
     }
 
 enum kernel {
-    KERNEL_IDLE,  /* only the waiting that every kernel does first */
-    KERNEL_FILL,  /* dst[i] = pattern_byte(salt, i) */
-    KERNEL_COPY,  /* dst[i] = src[i] */
-    KERNEL_MIX,   /* dst[i] = mix_byte(dst[i], src[i]) */
-    KERNEL_FAULT, /* an illegal address */
+    KERNEL_IDLE,          /* only the waiting that every kernel does first */
+    KERNEL_FILL,          /* dst[i] = pattern_byte(salt, i) */
+    KERNEL_COPY,          /* dst[i] = src[i] */
+    KERNEL_MIX,           /* dst[i] = mix_byte(dst[i], src[i]) */
+    KERNEL_FAULT,         /* an illegal address */
+    KERNEL_FILL_INDIRECT, /* fills what the address stored at src points to */
+    KERNEL_FILL_WIDE,     /* fills, and takes a `struct wide_args` */
     KERNEL_COUNT,
 };
 
 /* One more kernel. Its stack frame is larger than a context's first, so a launch takes device
  * memory. Give it zeroed arguments. */
 #define KERNEL_LARGE_FRAME_NAME "large_frame"
+
+/* And one that takes no parameters. */
+#define KERNEL_EMPTY_NAME "empty"
 
 /* The module's one global, a byte array. */
 #define KERNEL_TABLE_NAME "table"
@@ -49,6 +54,11 @@ struct kernel_args {
     uint64_t started;   /* set to 1 when the kernel runs */
     uint64_t gate;      /* the kernel waits while this is 0 */
     uint64_t timed_out; /* set to 1 if the gate stayed shut */
+};
+
+struct wide_args {
+    struct kernel_args args;
+    uint64_t unused[32];
 };
 
 /* Eight bytes of a pattern that has no period, so a misplaced chunk always shows. */

@@ -185,13 +185,6 @@ static void advise_small_reads(struct finding *finding, const struct advice_inpu
         fix_for_copies(finding, finding->sites, input, FIX_SMALL_READS, FIX_SMALL_READS));
 }
 
-/* PyTorch allocates pinned or shared memory early on, which ends run-ahead. A trace shows that only
- * if a copy uses the memory. */
-static bool is_barred_from_run_ahead(const struct finding *finding)
-{
-    return finding->framework == FRAMEWORK_PYTORCH;
-}
-
 static void advise_blocking(struct finding *finding, const struct advice_input *input)
 {
     const struct part_evidence *found = input->found;
@@ -206,7 +199,7 @@ static void advise_blocking(struct finding *finding, const struct advice_input *
         model_ran_in(input->evidence->work->model, MODE_AHEAD))
         shim = " Run-ahead kept these waits or found none to drop; the table of what the shim did "
                "with each copy gives the reasons.";
-    else if (found->blocking_deferrable_ns > half_ns && !is_barred_from_run_ahead(finding))
+    else if (found->blocking_deferrable_ns > half_ns)
         shim = " With no change to the code, try `slipstream run --mode ahead`.";
     char *code = fix_for_both_ways(finding, input, FIX_ASYNC_UPLOADS, FIX_ASYNC_DOWNLOADS);
 

@@ -2,6 +2,7 @@
 
 #include "analyzer/base/alloc.h"
 #include "analyzer/base/format.h"
+#include "analyzer/base/text.h"
 #include "analyzer/model/sites.h"
 
 struct refusals {
@@ -29,6 +30,41 @@ static char *describe_call(const struct model *model, uint32_t index)
 
     free(site);
     return text;
+}
+
+static bool can_keep_waits(const struct model *model, const struct call *call, int reason,
+                           bool counts_pinned)
+{
+    uint8_t memory = call->kind == CALL_COPY ? model->copy_calls[call->copy].host_memory : 0;
+
+    if (reason == REASON_SHARED_MEMORY)
+        return memory == MEMORY_MANAGED || (memory == MEMORY_PINNED && counts_pinned);
+    return reason == REASON_HOST_WORK &&
+           (call->kind == CALL_HOST_FUNCTION || call->kind == CALL_GRAPH ||
+            call->kind == CALL_EXTERNAL_WAIT);
+}
+
+/* The call that made run-ahead keep the wait of the call `kept`, or NO_INDEX. */
+static uint32_t find_cause(const struct model *model, const struct shim_forecast *forecast,
+                           uint32_t kept, int reason)
+{
+    bool follows_pinned = forecast->copies[model->calls[kept].copy].follows_pinned;
+    const char *version = model->processes[0].version;
+
+    /* There the first such call, or a second thread's first, ended run-ahead for good. */
+    if (!version || text_starts_with(version, "0.1.")) {
+        for (uint32_t i = 0; i <= kept; i++) {
+            if (can_keep_waits(model, &model->calls[i], reason, true) ||
+                (reason == REASON_THREADS && model->calls[i].thread != model->calls[0].thread))
+                return i;
+        }
+        return NO_INDEX;
+    }
+    for (uint32_t i = kept; i-- > 0;) {
+        if (can_keep_waits(model, &model->calls[i], reason, follows_pinned))
+            return i;
+    }
+    return NO_INDEX;
 }
 
 char *obstacle_describe(const struct model *model, const struct shim_forecast *forecast)
@@ -64,16 +100,15 @@ char *obstacle_describe(const struct model *model, const struct shim_forecast *f
     }
     if (refused_bytes <= all.bytes / 2)
         return NULL;
-    bool is_barred = is_ahead && forecast->ahead_barred_for == (enum reason)reason &&
-                     forecast->ahead_barred_by <= by_reason[reason].first_call;
-    char *call =
-        describe_call(model, is_barred ? forecast->ahead_barred_by : by_reason[reason].first_call);
+    uint32_t first = by_reason[reason].first_call;
+    uint32_t cause = is_ahead ? find_cause(model, forecast, first, reason) : NO_INDEX;
+    char *call = describe_call(model, cause != NO_INDEX ? cause : first);
     char *text =
         alloc_printf("%s %s of %s large pageable copies (%s: %s); %s %s",
                      is_ahead ? "--mode ahead had to wait for" : "the shim could not speed up",
                      format_count(by_reason[reason].copies).text, format_count(all.copies).text,
                      reason_name(reason), reason_meaning(reason),
-                     is_barred ? "the cause was" : "the first was", call);
+                     cause != NO_INDEX ? "the cause was" : "the first was", call);
 
     free(call);
     return text;

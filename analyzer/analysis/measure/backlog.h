@@ -8,6 +8,7 @@ struct backlog {
     bool own_stream : 1;    /* work that the call's had to follow */
     bool other_kernels : 1; /* a kernel on its device that it did not have to follow */
     bool host_writer : 1;   /* in its process: a host function, graph, external wait or download */
+    bool pinned_copy : 1;   /* in its process, in either direction */
 };
 
 /* One for each of the model's calls; the caller frees them. */

@@ -229,13 +229,14 @@ static uint32_t find_last_op(const struct graph *graph, uint32_t call)
 {
     struct index_list ops = graph_ops(graph, call);
     uint32_t last = ops.count ? NO_INDEX : graph_awaited_op(graph, call);
+    uint32_t snapshot = NO_INDEX;
 
     for (size_t i = 0; i < ops.count; i++) {
         if (graph->model->ops[ops.items[i]].role == ROLE_SNAPSHOT)
-            return ops.items[i];
+            snapshot = ops.items[i];
         last = later_op(graph->model, last, ops.items[i]);
     }
-    return last;
+    return snapshot == NO_INDEX ? last : snapshot;
 }
 
 void graph_build(const struct model *model, struct graph *graph)
@@ -333,7 +334,9 @@ bool graph_call_blocks(const struct graph *graph, uint32_t index)
         return false;
     /* The rules have exceptions, so a call that returned before earlier work ended did not wait. */
     uint32_t awaited = graph_awaited_op(graph, index);
+    bool always_waits = call_is_sync(call) && !(model_ran_in(model, MODE_AHEAD) &&
+                                                graph_copy_before_sync(graph, index) != NO_INDEX);
 
-    return awaited == NO_INDEX || call_is_sync(call) ||
+    return awaited == NO_INDEX || always_waits ||
            model->ops[awaited].end_ns <= call->end_ns + GRAPH_CLOCK_SLACK_NS;
 }

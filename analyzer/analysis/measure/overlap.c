@@ -48,6 +48,11 @@ static void add_other_work(struct other_work *part, const struct op *op)
     cover_add(&part->busy, op->start_ns, op->end_ns);
 }
 
+bool overlap_is_nccl_kernel(const char *name)
+{
+    return strstr(name, "ncclKernel") || strstr(name, "ncclDevKernel") || strstr(name, "ncclSym");
+}
+
 struct other_figures overlap_measure_other(const struct work *work)
 {
     const struct model *model = work->model;
@@ -57,9 +62,7 @@ struct other_figures overlap_measure_other(const struct work *work)
     struct cover own_work = {0};
 
     for (size_t i = 0; i < model->string_count; i++)
-        is_nccl[i] = strstr(model->strings[i], "ncclKernel") ||
-                     strstr(model->strings[i], "ncclDevKernel") ||
-                     strstr(model->strings[i], "ncclSym");
+        is_nccl[i] = overlap_is_nccl_kernel(model->strings[i]);
     for (uint32_t i = 0; i < work->op_count; i++) {
         const struct op *op = &work->ops[i];
 

@@ -51,4 +51,6 @@ void overlap_add(struct overlap *sum, const struct overlap *part);
  * entry for each call, false at first. */
 bool overlap_counts_copy(const struct op *op, bool *seen);
 
+bool overlap_is_nccl_kernel(const char *name);
+
 #endif

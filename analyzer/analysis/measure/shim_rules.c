@@ -1,5 +1,6 @@
 #include "analyzer/analysis/measure/shim_rules.h"
 
+#include "analyzer/analysis/measure/overlap.h"
 #include "analyzer/base/alloc.h"
 #include "common/limits.h"
 
@@ -14,8 +15,8 @@ struct shim_state {
     uint64_t burst_bytes;
     bool last_burst_was_long;
     bool has_one_core;
-    uint32_t first_thread;
-    enum reason barred_for;
+    const struct call *last_copy; /* of those that are rewritten */
+    enum reason barred_for;       /* why no wait is dropped any more */
 };
 
 static bool is_from(const struct process *process, const char *source)
@@ -30,14 +31,14 @@ static bool is_excerpt(const struct model *model, const struct process *process)
            is_from(process, "xla");
 }
 
-/* Its libraries allocate pinned memory early on, whether or not a copy in the trace uses any. */
-static bool uses_pytorch(const struct model *model)
+/* As it starts, NCCL gives the device the addresses of pinned memory. */
+static bool uses_nccl(const struct model *model)
 {
-    for (size_t i = 0; i < model->module_count; i++) {
-        if (model->modules[i].path && strstr(model->modules[i].path, "/libtorch_cuda"))
+    for (size_t i = 0; i < model->string_count; i++) {
+        if (overlap_is_nccl_kernel(model->strings[i]))
             return true;
     }
-    return is_from(model->processes, "kineto");
+    return false;
 }
 
 static struct treatment passed(enum reason reason)
@@ -116,15 +117,21 @@ static struct treatment judge_exact(struct shim_state *state, const struct call 
 
 static enum reason size_obstacle(const struct options *settings, const struct copy_call *copy)
 {
-    uint64_t ring_bytes = settings->pinned_bytes / (RINGS_PER_CONTEXT + 1);
-
-    if (copy->bytes > settings->landing_bytes)
-        return REASON_TOO_LARGE;
     if (copy->direction != DIRECTION_D2H)
-        return reason_none;
+        return copy->bytes > settings->landing_bytes ? REASON_TOO_LARGE : reason_none;
     if (copy->host_address % SMALLEST_PAGE_BYTES + copy->bytes <= SMALLEST_PAGE_BYTES)
         return REASON_UNGUARDABLE;
-    return copy->bytes > MAX_DEFERRED_DOWNLOAD_RINGS * ring_bytes ? REASON_TOO_LARGE : reason_none;
+    return copy->bytes > MAX_BYTES_ASIDE ? REASON_GUARD_LIMIT : reason_none;
+}
+
+/* Why no wait would be dropped at this moment. */
+static enum reason wait_obstacle(const struct shim_state *state, struct backlog backlog)
+{
+    if (state->barred_for)
+        return state->barred_for;
+    if (backlog.pinned_copy)
+        return REASON_SHARED_MEMORY;
+    return backlog.host_writer ? REASON_HOST_WORK : reason_none;
 }
 
 static struct treatment judge_ahead(const struct shim_state *state, const struct copy_call *copy,
@@ -133,10 +140,12 @@ static struct treatment judge_ahead(const struct shim_state *state, const struct
     bool is_small = exact.action == ACTION_PASSED && exact.reason == REASON_SMALL &&
                     copy->host_memory == MEMORY_PAGEABLE && backlog.own_stream &&
                     state->pageable_bytes >= AUTO_WARM_UP_BYTES;
-    enum reason obstacle = state->barred_for ? state->barred_for : early_obstacle(backlog);
+    enum reason obstacle = wait_obstacle(state, backlog);
 
     if (!(treatment_rewrites(exact) || is_small) || !may_wait(copy))
         return exact;
+    if (!obstacle)
+        obstacle = early_obstacle(backlog);
     if (!obstacle)
         obstacle = size_obstacle(state->settings, copy);
     if (!obstacle)
@@ -144,18 +153,29 @@ static struct treatment judge_ahead(const struct shim_state *state, const struct
     return is_small ? exact : (struct treatment){exact.action, obstacle};
 }
 
+static bool drops_sync(const struct shim_state *state, const struct copy_call *copy,
+                       struct treatment ahead, struct backlog backlog)
+{
+    if (!copy->is_async || ahead.action == ACTION_DEFERRED)
+        return copy->is_async;
+    return !may_wait(copy) && copy->direction == DIRECTION_H2D &&
+           copy->host_memory == MEMORY_PAGEABLE && state->pageable_bytes >= AUTO_WARM_UP_BYTES &&
+           !wait_obstacle(state, backlog);
+}
+
 /* Why no wait is dropped from this call on. */
 static enum reason bars_run_ahead(const struct model *model, const struct shim_state *state,
                                   const struct call *call)
 {
-    uint8_t memory = call->kind == CALL_COPY ? model->copy_calls[call->copy].host_memory : 0;
+    const struct call *copy = state->last_copy;
 
-    if (memory == MEMORY_PINNED || memory == MEMORY_MANAGED)
+    if (call->kind == CALL_COPY && model->copy_calls[call->copy].host_memory == MEMORY_MANAGED)
         return REASON_SHARED_MEMORY;
-    if (call->kind == CALL_HOST_FUNCTION || call->kind == CALL_GRAPH ||
-        call->kind == CALL_EXTERNAL_WAIT)
-        return REASON_HOST_WORK;
-    return call->thread == state->first_thread ? reason_none : REASON_THREADS;
+    /* A thread queues work in a stream of its own while another waits in a copy. */
+    if (copy && call->start_ns < copy->end_ns && call->thread != copy->thread &&
+        call->stream != copy->stream && (call->kind == CALL_KERNEL || call->kind == CALL_COPY))
+        return REASON_THREADS;
+    return reason_none;
 }
 
 static struct copy_forecast judge(const struct model *model, struct shim_state *state,
@@ -183,6 +203,8 @@ static struct copy_forecast judge(const struct model *model, struct shim_state *
     forecast.ahead = is_decided && model_ran_in(model, MODE_AHEAD)
                          ? recorded
                          : judge_ahead(state, copy, forecast.exact, backlog);
+    forecast.follows_pinned = backlog.pinned_copy;
+    forecast.drops_sync = drops_sync(state, copy, forecast.ahead, backlog);
     return forecast;
 }
 
@@ -190,7 +212,7 @@ void shim_forecast_make(const struct graph *graph, struct shim_forecast *forecas
 {
     const struct model *model = graph->model;
     struct shim_state *states = alloc_zeroed(model->process_count, sizeof *states);
-    bool is_pytorch = uses_pytorch(model);
+    enum reason barred_for = uses_nccl(model) ? REASON_SHARED_MEMORY : reason_none;
     struct options defaults;
 
     options_set_defaults(&defaults);
@@ -198,15 +220,13 @@ void shim_forecast_make(const struct graph *graph, struct shim_forecast *forecas
         .copies = alloc_zeroed(model->copy_call_count, sizeof *forecast->copies),
         .backlog = backlog_find(graph),
         .landing_bytes = defaults.landing_bytes,
-        .ahead_barred_by = NO_INDEX,
     };
     for (size_t i = 0; i < model->process_count; i++) {
         states[i] = (struct shim_state){
             .settings = &defaults,
-            .barred_for = is_pytorch ? REASON_SHARED_MEMORY : reason_none,
+            .barred_for = barred_for,
             .pageable_bytes = is_excerpt(model, &model->processes[i]) ? AUTO_WARM_UP_BYTES : 0,
             .has_one_core = model->processes[i].usable_cores == 1,
-            .first_thread = NO_INDEX,
         };
     }
     /* Calls that a filter leaves out count too: the shim would have seen them. */
@@ -214,21 +234,19 @@ void shim_forecast_make(const struct graph *graph, struct shim_forecast *forecas
         const struct call *call = &model->calls[i];
         struct shim_state *state = &states[model->threads[call->thread].process];
 
-        if (state->first_thread == NO_INDEX)
-            state->first_thread = call->thread;
-        enum reason bar = bars_run_ahead(model, state, call);
-
         if (!state->barred_for)
-            state->barred_for = bar;
-        if (bar && !forecast->ahead_barred_for) {
-            forecast->ahead_barred_by = i;
-            forecast->ahead_barred_for = bar;
-        }
-        if (call->kind == CALL_COPY && !call->failed)
-            forecast->copies[call->copy] = judge(model, state, call, forecast->backlog[i]);
+            state->barred_for = bars_run_ahead(model, state, call);
+        if (call->kind != CALL_COPY || call->failed)
+            continue;
+        struct copy_forecast judged = judge(model, state, call, forecast->backlog[i]);
+
+        forecast->copies[call->copy] = judged;
+        if (!treatment_rewrites(judged.ahead))
+            continue;
+        state->last_copy = call;
+        if (!forecast->ahead_kept_for)
+            forecast->ahead_kept_for = judged.ahead.reason;
     }
-    if (is_pytorch && !forecast->ahead_barred_for)
-        forecast->ahead_barred_for = REASON_SHARED_MEMORY;
     free(states);
 }
 

@@ -2,8 +2,8 @@
  * What the shim, with its default settings, would do with each copy of a trace. Sizes come from
  * common/limits.h, as the shim's do. Where the shim recorded the trace and gave a reason of its
  * own, that stands. A trace does not show whether userfaultfd is to be had, whether a result is
- * read at once, or, outside PyTorch, pinned memory that no copy uses: `ahead` is the best that can
- * happen. Pure.
+ * read at once, or whether kernels other than NCCL's use pinned memory: `ahead` is the best that
+ * can happen. Pure.
  */
 #ifndef ANALYZER_ANALYSIS_MEASURE_SHIM_RULES_H
 #define ANALYZER_ANALYSIS_MEASURE_SHIM_RULES_H
@@ -20,16 +20,17 @@ struct treatment {
 struct copy_forecast {
     struct treatment exact;
     struct treatment ahead;
-    bool sets_up : 1;       /* it ends the warm-up, and pays for the shim's set-up */
-    bool wakes_workers : 1; /* it is rewritten after a pause */
+    bool sets_up : 1;        /* it ends the warm-up, and pays for the shim's set-up */
+    bool wakes_workers : 1;  /* it is rewritten after a pause */
+    bool drops_sync : 1;     /* in run-ahead, a stream synchronization behind it would not wait */
+    bool follows_pinned : 1; /* a copy of pinned memory was unfinished when it began */
 };
 
 struct shim_forecast {
     struct copy_forecast *copies; /* by the model's copy_calls */
     struct backlog *backlog;      /* by its calls */
     uint64_t landing_bytes;
-    uint32_t ahead_barred_by; /* calls: the first that is seen to end run-ahead, or NO_INDEX */
-    enum reason ahead_barred_for;
+    enum reason ahead_kept_for; /* why run-ahead would first keep a large copy's wait */
 };
 
 void shim_forecast_make(const struct graph *graph, struct shim_forecast *forecast);

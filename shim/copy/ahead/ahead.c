@@ -1,10 +1,20 @@
 #include "shim/copy/ahead/ahead.h"
 
+#include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/settings.h"
+#include "shim/copy/ahead/dropped.h"
 #include "shim/copy/ahead/guard.h"
+#include "shim/copy/device/commit.h"
 #include "shim/copy/device/overlap.h"
 #include "shim/cuda/driver.h"
+#include "shim/cuda/pending.h"
+#include "shim/watch/mappings.h"
+
+/* A deferred download takes up to three look-ups, and saves at most its time on the link. */
+#define FREE_LOOK_UP_NS (20 * MICROSECOND_NS)
+#define BYTES_PER_LOOK_UP_NS 100
+#define LOOK_UPS_BETWEEN_TRIALS 1000 /* in time: mappings come and go */
 
 struct ahead *ahead_create(struct context *context)
 {
@@ -16,7 +26,7 @@ struct ahead *ahead_create(struct context *context)
     ahead->context = context;
     ahead->regions.filler = &ahead->fetcher.filler;
     if (guard_start())
-        fetcher_prepare(&ahead->fetcher, context, 0);
+        fetcher_prepare(&ahead->fetcher, context);
     return ahead;
 }
 
@@ -24,6 +34,12 @@ void ahead_finish(struct ahead *ahead)
 {
     fetcher_finish(&ahead->fetcher);
     regions_finish(&ahead->regions);
+}
+
+void ahead_lend_what_is_idle(struct ahead *ahead)
+{
+    regions_retire(&ahead->regions);
+    fetcher_lend_ring(&ahead->fetcher);
 }
 
 void ahead_free_device_memory(struct ahead *ahead)
@@ -44,6 +60,26 @@ void ahead_discard(struct ahead *ahead)
     pages_unmap((char *)ahead, sizeof *ahead);
 }
 
+bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream)
+{
+    return driver_record_event(&ahead->probe, stream->handle) &&
+           driver.cuEventQuery(ahead->probe) == CUDA_ERROR_NOT_READY;
+}
+
+bool ahead_look_ups_cost_too_much(size_t bytes)
+{
+    static atomic_ulong tried_ns;
+    uint64_t cost_ns = mappings_cost_ns();
+
+    if (cost_ns == 0)
+        return false;
+    if (cost_ns > FREE_LOOK_UP_NS + bytes / BYTES_PER_LOOK_UP_NS && tried_ns &&
+        clock_now_ns() - tried_ns < cost_ns * LOOK_UPS_BETWEEN_TRIALS)
+        return true;
+    tried_ns = clock_now_ns();
+    return false;
+}
+
 enum reason ahead_find_region(struct ahead *ahead, const struct transfer *transfer,
                               CUdeviceptr *region)
 {
@@ -57,8 +93,24 @@ enum reason ahead_find_region(struct ahead *ahead, const struct transfer *transf
     return *region ? reason_none : REASON_NO_LANDING_MEMORY;
 }
 
-enum reason ahead_fail_after_queueing(const struct transfer *transfer)
+enum reason ahead_queue_and_drop(struct ahead *ahead, struct transfer *transfer, CUdeviceptr region,
+                                 uint64_t fill_number)
 {
-    driver_wait_for_stream(transfer->stream->handle);
+    struct stream *stream = transfer->stream;
+
+    dropped_begin();
+    /* Another thread may have launched one that fills the GPU since the region was found. */
+    if (pending_other_kernels(stream)) {
+        dropped_end(NULL, NULL);
+        return REASON_OTHER_KERNELS;
+    }
+    bool is_queued = transfer->is_upload
+                         ? commit_queue(transfer, stream, region, transfer->bytes, &ahead->probe)
+                         : snapshot_queue(transfer, region, &ahead->probe);
+
+    if (dropped_end(is_queued ? stream : NULL, &ahead->dropped_wait) &&
+        regions_take(&ahead->regions, stream->handle, fill_number))
+        return reason_none;
+    driver_wait_for_stream(stream->handle);
     return REASON_DRIVER_ERROR;
 }

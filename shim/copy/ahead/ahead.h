@@ -9,10 +9,11 @@
 struct ahead {
     struct context *context;
     CUevent dropped_wait; /* passes when the last dropped wait would have ended */
-    CUevent probe;        /* shows whether a stream has any work to wait for */
+    CUevent probe;        /* for any use that ends with the call */
     struct regions regions;
     struct sites sites;
     struct fetcher fetcher;
+    struct ahead *next;
 };
 
 /* Also takes what downloads will need, which costs milliseconds. The context must be current.
@@ -22,18 +23,31 @@ struct ahead *ahead_create(struct context *context);
 /* Waits until every deferred copy is over. */
 void ahead_finish(struct ahead *ahead);
 
+/* Lets staged copies have the landing memory and the ring, if no deferred copy is using them. */
+void ahead_lend_what_is_idle(struct ahead *ahead);
+
 /* After ahead_finish, where nothing will be deferred again: gives up its events and its ring. */
 void ahead_free_device_memory(struct ahead *ahead);
 
 /* After ahead_finish, once the context is gone. */
 void ahead_discard(struct ahead *ahead);
 
+/* Whether the stream has any work to wait for. */
+bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream);
+
+/* Whether looking up mappings is so slow that a copy of this size would lose by it. Any thread. */
+bool ahead_look_ups_cost_too_much(size_t bytes);
+
 /* Finds landing memory for all of the transfer. Returns reason_none, or why there is none. */
 enum reason ahead_find_region(struct ahead *ahead, const struct transfer *transfer,
                               CUdeviceptr *region);
 
-/* After a driver failure has left work queued with no event behind it: waits for that work, so that
- * its memory can be used again, and returns the reason to give. */
-enum reason ahead_fail_after_queueing(const struct transfer *transfer);
+/*
+ * Queues the transfer's commit from the region just found, or its snapshot to there, and drops the
+ * wait for it. Takes the region, until that fill (or 0 for none) is over too. After a failure
+ * nothing that was queued is left unfinished.
+ */
+enum reason ahead_queue_and_drop(struct ahead *ahead, struct transfer *transfer, CUdeviceptr region,
+                                 uint64_t fill_number);
 
 #endif

@@ -7,6 +7,9 @@
 
 #define WATCHDOG_PERIOD_NS (100 * MILLISECOND_NS)
 
+/* A fill's DMAs are all queued at once, and the driver blocks at about 1,000 calls. */
+#define MAX_FILL_RINGS 16
+
 static void *run_watchdog(void *argument)
 {
     struct fetcher *fetcher = argument;
@@ -62,20 +65,20 @@ static enum reason build(struct fetcher *fetcher, struct context *context)
     if (!fetcher->ring)
         return failure;
     fetcher->stream = fetcher->ring->stream.handle;
-    fetcher->is_broken = !map_counters(fetcher, context->numa_node);
+    fetcher->is_broken = !fetcher->counters && !map_counters(fetcher, context->numa_node);
     return fetcher->is_broken ? REASON_NO_RESOURCES : reason_none;
 }
 
-enum reason fetcher_prepare(struct fetcher *fetcher, struct context *context, size_t bytes)
+enum reason fetcher_prepare(struct fetcher *fetcher, struct context *context)
 {
     if (fetcher->is_broken)
         return REASON_NO_RESOURCES;
-    enum reason failure = fetcher->ring ? reason_none : build(fetcher, context);
+    return fetcher->ring ? reason_none : build(fetcher, context);
+}
 
-    if (failure || !fetcher->ring)
-        return failure;
-    return bytes > MAX_DEFERRED_DOWNLOAD_RINGS * fetcher->ring->bytes ? REASON_TOO_LARGE
-                                                                      : reason_none;
+size_t fetcher_most_bytes(const struct fetcher *fetcher)
+{
+    return MAX_FILL_RINGS * fetcher->ring->bytes;
 }
 
 static CUresult queue_chunk(struct fetcher *fetcher, struct transfer *transfer,
@@ -132,6 +135,15 @@ void fetcher_finish(struct fetcher *fetcher)
     filler_wait_for_all(&fetcher->filler);
     for (struct backoff backoff = {0}; fetcher->is_checking;)
         backoff_pause(&backoff);
+}
+
+void fetcher_lend_ring(struct fetcher *fetcher)
+{
+    if (!fetcher->ring || fetcher->is_broken ||
+        fetcher->filler.finished < fetcher->filler.submitted || fetcher->is_checking)
+        return;
+    ring_release(fetcher->ring, reason_none);
+    fetcher->ring = NULL;
 }
 
 void fetcher_release_ring(struct fetcher *fetcher)

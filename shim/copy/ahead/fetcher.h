@@ -23,8 +23,11 @@ struct fetcher {
     atomic_bool is_checking; /* the watchdog may be inside the driver */
 };
 
-/* Takes what it lacks. Returns why a download of this size cannot be fetched, if it cannot. */
-enum reason fetcher_prepare(struct fetcher *fetcher, struct context *context, size_t bytes);
+/* Takes what it lacks. Returns why no download can be fetched, if none can. */
+enum reason fetcher_prepare(struct fetcher *fetcher, struct context *context);
+
+/* Once prepared: the most that one fill may hold. */
+size_t fetcher_most_bytes(const struct fetcher *fetcher);
 
 /*
  * Queues the DMAs from `source`, behind `ready`, and describes them in `fill`, all but its target
@@ -35,6 +38,9 @@ bool fetcher_queue(struct fetcher *fetcher, struct transfer *transfer, CUdevicep
 
 /* Waits until every fill is over and the watchdog is not using the context. */
 void fetcher_finish(struct fetcher *fetcher);
+
+/* If every fill is over, hands the ring back to its context until the next fetcher_prepare. */
+void fetcher_lend_ring(struct fetcher *fetcher);
 
 /* After fetcher_finish: hands the ring back to its context, for good. */
 void fetcher_release_ring(struct fetcher *fetcher);

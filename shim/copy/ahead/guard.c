@@ -10,6 +10,7 @@
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
 #include "shim/copy/ahead/restorer.h"
+#include "shim/cuda/pinned.h"
 #include "shim/watch/mappings.h"
 #include "shim/watch/remap.h"
 #include "shim/watch/watch.h"
@@ -20,6 +21,7 @@
 /* There is one address space, so this is shared by all contexts. */
 static struct {
     struct segments *_Atomic table; /* NULL unless pages can be guarded */
+    atomic_bool is_refused;
     atomic_ulong last_download_id;
     atomic_ulong unfilled_downloads;
 } guards;
@@ -44,9 +46,16 @@ bool guard_start(void)
 {
     static atomic_flag tried = ATOMIC_FLAG_INIT;
 
-    if (!atomic_flag_test_and_set(&tried))
+    if (!atomic_flag_test_and_set(&tried)) {
         guards.table = restorer_start();
+        guards.is_refused = !guards.table;
+    }
     return guards.table != NULL;
+}
+
+bool guard_is_refused(void)
+{
+    return guards.is_refused;
 }
 
 void guard_release(struct range range, enum restore restore)
@@ -117,7 +126,7 @@ enum reason guard_prepare(struct range destination)
     bool can_guard = mappings_find(pages.start, &mapping) && mapping.is_plain &&
                      mapping.range.end >= pages.end &&
                      !range_holds(mapping.range, (uintptr_t)__builtin_frame_address(0)) &&
-                     !mappings_any_pinned() &&
+                     !mappings_any_pinned() && !pinned_meets(pages) &&
                      pages_accessible((const char *)pages.start, range_bytes(pages), true);
 
     if (can_guard && may_fault &&

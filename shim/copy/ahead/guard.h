@@ -12,6 +12,9 @@
 /* Starts the restorer on the first call. Returns whether pages can be guarded. */
 bool guard_start(void);
 
+/* Whether that has been tried, and they cannot. */
+bool guard_is_refused(void);
+
 /* Whether the destination's place alone rules it out: a test that costs next to nothing. */
 bool guard_rules_out(struct range destination);
 

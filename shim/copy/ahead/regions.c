@@ -122,6 +122,11 @@ bool regions_take(struct regions *regions, CUstream stream, uint64_t fill_number
     return true;
 }
 
+void regions_cancel_fill(struct regions *regions)
+{
+    region_at(regions, regions->taken - 1)->fill_number = 0;
+}
+
 void regions_destroy_events(struct regions *regions)
 {
     for (size_t i = 0; i < MAX_REGIONS; i++)

@@ -35,6 +35,9 @@ CUdeviceptr regions_find(struct regions *regions, struct landing *landing, size_
  */
 bool regions_take(struct regions *regions, CUstream stream, uint64_t fill_number);
 
+/* The fill that the newest region was taken for will not be submitted. */
+void regions_cancel_fill(struct regions *regions);
+
 /* Frees the regions that are over, or waits and frees them all. */
 void regions_retire(struct regions *regions);
 void regions_finish(struct regions *regions);

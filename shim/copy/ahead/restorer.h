@@ -8,9 +8,8 @@
 #ifndef SHIM_COPY_AHEAD_RESTORER_H
 #define SHIM_COPY_AHEAD_RESTORER_H
 
+#include "common/limits.h"
 #include "shim/copy/ahead/segments.h"
-
-#define MAX_BYTES_ASIDE ((size_t)16 << 30)
 
 /* Call once. Returns the table, or NULL if userfaultfd, memory or a thread cannot be had. */
 struct segments *restorer_start(void);

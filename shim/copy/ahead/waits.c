@@ -1,201 +1,206 @@
 #include "shim/copy/ahead/waits.h"
 
+#include <signal.h>
+#include <sys/syscall.h>
+#include <utlist.h>
+
 #include "shim/base/clock.h"
-#include "shim/base/log.h"
 #include "shim/base/thread.h"
+#include "shim/copy/ahead/dropped.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/restorer.h"
+#include "shim/copy/ahead/threads.h"
 #include "shim/copy/device/overlap.h"
 #include "shim/cuda/driver.h"
+#include "shim/cuda/pending.h"
+#include "shim/cuda/pinned.h"
 #include "shim/events/events.h"
 #include "shim/trace/unwind.h"
 
-#define SUSPICIOUS_WAIT_NS (10 * SECOND_NS)
 #define EXIT_WAIT_NS (2 * SECOND_NS)
 
 /*
- * The lock is held while a copy is being deferred, and while dropped waits are being made up for.
+ * The lock is held while a copy is being deferred, and while the deferred ones are being finished.
  * In both cases its holder may wait for the GPU, but only for work that an earlier copy would have
  * waited for on the bare driver.
  */
 static struct {
     pthread_mutex_t lock;
-    struct ahead *ahead;                 /* of the one context that runs ahead */
-    const struct stream *_Atomic stream; /* has dropped waits; only ever compared */
-    const struct stream *earlier_stream; /* what that was before the present deferral */
-    _Atomic enum reason stopped_for;     /* why no wait is ever dropped again */
-    atomic_bool has_launched;            /* since the last copy that waited */
-    atomic_bool has_unjudged_download;   /* see sites.h */
-    bool is_forked;                      /* the threads that would finish our work are gone */
-    atomic_uint threads;                 /* the living ones that have used CUDA */
-    pthread_key_t thread_exit;
-    bool has_thread_exit;
+    struct ahead *aheads;            /* one for each context that has run ahead */
+    _Atomic enum reason stopped_for; /* why no wait is ever dropped again */
+    atomic_bool has_launched;        /* since the last copy that waited */
+    atomic_bool has_dropped;         /* since the last launch: see sites.h */
+    bool is_forked;                  /* the threads that would finish our work are gone */
 } waits = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static _Thread_local bool is_counted;
-
-static void uncount_thread(void *unused)
-{
-    static const struct stream no_stream;
-    const struct stream *stream = waits.stream;
-
-    (void)unused;
-    /* The thread's own default stream ends with it, and a new stream may get the same address. */
-    if (stream)
-        atomic_compare_exchange_strong(&waits.stream, &stream, &no_stream);
-    is_counted = false;
-    waits.threads--;
-}
-
-static void count_thread(void)
-{
-    if (is_counted)
-        return;
-    is_counted = true;
-    waits.threads++;
-    if (waits.has_thread_exit)
-        pthread_setspecific(waits.thread_exit, &waits);
-}
-
-static void wait_as_the_copies_would_have(CUevent dropped_wait)
-{
-    static atomic_flag said = ATOMIC_FLAG_INIT;
-    uint64_t since_ns = clock_now_ns();
-    struct backoff backoff = {0};
-
-    while (waits.stream && dropped_wait && !driver_event_is_over(dropped_wait)) {
-        backoff_pause(&backoff);
-        if (waits.threads > 1 && clock_now_ns() - since_ns > SUSPICIOUS_WAIT_NS)
-            log_once(&said, "a thread's first CUDA call is waiting for another thread's kernel; if "
-                            "that kernel waits for this call, run with SLIPSTREAM_MODE=exact");
-    }
-    waits.stream = NULL;
-}
+static _Thread_local bool is_in_call;
 
 /* `then` may be NULL. */
-static void make_up(void (*then)(struct ahead *ahead))
+static void finish_all(void (*then)(struct ahead *ahead))
 {
     if (waits.is_forked)
         return;
     pthread_mutex_lock(&waits.lock);
-    if (waits.ahead) {
-        CUstreamCaptureMode mode = driver_relax_capture();
+    CUstreamCaptureMode mode = driver_relax_capture();
 
-        wait_as_the_copies_would_have(waits.ahead->dropped_wait);
+    dropped_make_up();
+    for (struct ahead *ahead = waits.aheads; ahead; ahead = ahead->next) {
+        ahead_finish(ahead);
         if (then)
-            then(waits.ahead);
-        driver_restore_capture(mode);
+            then(ahead);
     }
+    driver_restore_capture(mode);
     pthread_mutex_unlock(&waits.lock);
 }
 
 void waits_finish_all(void)
 {
-    make_up(ahead_finish);
+    finish_all(NULL);
 }
 
-static void finish_and_free(struct ahead *ahead)
+static void free_device_memory(struct ahead *ahead)
 {
-    ahead_finish(ahead);
     if (!streams_saw_unknown_call()) /* which may have destroyed the context */
         ahead_free_device_memory(ahead);
 }
 
-static void stop(enum reason cause, void (*then)(struct ahead *ahead))
+void waits_stop(enum reason cause)
 {
     enum reason none = reason_none;
 
     atomic_compare_exchange_strong(&waits.stopped_for, &none, cause);
-    make_up(then);
-}
-
-static enum reason standing_obstacle(void)
-{
-    enum reason cause = waits.stopped_for;
-
-    return cause || waits.threads <= 1 ? cause : REASON_THREADS;
 }
 
 bool waits_may_be_worth_dropping(void)
 {
-    return (waits.has_launched || waits.stream) && !standing_obstacle();
+    return (waits.has_launched || dropped_any()) && !waits.stopped_for;
 }
 
-static enum reason find_obstacle(const struct transfer *transfer, struct context *context)
+static enum reason find_obstacle(const struct stream *stream, const struct context *context)
 {
-    enum reason obstacle = standing_obstacle();
+    if (waits.stopped_for)
+        return waits.stopped_for;
+    enum reason writer = host_write_obstacle(context);
 
-    if (!obstacle)
-        obstacle = transfer->is_upload ? early_read_obstacle(transfer, context)
-                                       : host_write_obstacle(context);
-    if (obstacle)
-        return obstacle;
-    if (!waits.ahead)
-        return REASON_NO_RESOURCES;
-    return waits.ahead->context == context ? reason_none : REASON_OTHER_CONTEXT;
+    if (writer && writer != REASON_PENDING_WRITER)
+        return writer;
+    if (pending_any(EFFECT_SHARES_HOST | (pinned_any_handed() ? EFFECT_HOLDS_SMS : 0)))
+        return REASON_SHARED_MEMORY;
+    if (writer)
+        return REASON_HOST_WORK;
+    return dropped_are_awaited() || threads_forbid_dropping(stream) ? REASON_THREADS : reason_none;
 }
 
-struct ahead *waits_begin_dropping(const struct transfer *transfer, struct context *context,
+static struct ahead *find_or_create(struct context *context)
+{
+    struct ahead *ahead;
+
+    LL_SEARCH_SCALAR(waits.aheads, ahead, context, context);
+    if (!ahead && (ahead = ahead_create(context)))
+        LL_PREPEND(waits.aheads, ahead);
+    return ahead;
+}
+
+struct ahead *waits_begin_dropping(const struct stream *stream, struct context *context,
                                    enum reason *refusal)
 {
     if (waits.stopped_for || pthread_mutex_trylock(&waits.lock) != 0) {
         *refusal = waits.stopped_for ? waits.stopped_for : REASON_THREADS;
         return NULL;
     }
-    if (!waits.ahead && !standing_obstacle() && !host_write_obstacle(context))
-        waits.ahead = ahead_create(context);
-    /*
-     * A new thread counts itself and then reads `stream`; this one sets `stream` and then reads the
-     * count. So either the new thread waits for the lock, or this one keeps its wait.
-     */
-    waits.earlier_stream = atomic_exchange(&waits.stream, transfer->stream);
-    if (waits.ahead)
-        regions_retire(&waits.ahead->regions);
-    *refusal = find_obstacle(transfer, context);
+    *refusal = find_obstacle(stream, context);
+    struct ahead *ahead = *refusal ? NULL : find_or_create(context);
+
+    if (ahead) {
+        regions_retire(&ahead->regions);
+        return ahead;
+    }
     if (!*refusal)
-        return waits.ahead;
-    waits_end_dropping(transfer, false);
+        *refusal = REASON_NO_RESOURCES;
+    waits_end_dropping(false);
     return NULL;
 }
 
-void waits_end_dropping(const struct transfer *transfer, bool is_dropped)
+void waits_end_dropping(bool is_dropped)
 {
-    if (is_dropped && !transfer->is_upload)
-        waits.has_unjudged_download = true;
-    if (!is_dropped) {
-        waits.stream = waits.earlier_stream;
+    if (is_dropped) {
+        waits.has_dropped = true;
+    } else {
         waits.has_launched = false;
+        dropped_poll();
+        for (struct ahead *ahead = waits.aheads; ahead; ahead = ahead->next)
+            ahead_lend_what_is_idle(ahead);
     }
-    if (!is_dropped && waits.ahead)
-        regions_retire(&waits.ahead->regions);
     pthread_mutex_unlock(&waits.lock);
 }
 
-static void before_call(const struct stream *adds_work_to, bool is_launch)
+/* If another thread is deferring a copy, a later launch does this. */
+static void note_launch(void)
 {
-    count_thread();
-    const struct stream *stream = waits.stream;
-
-    if (stream && (stream != adds_work_to || waits.threads > 1))
-        make_up(NULL);
-    if (is_launch)
+    if (!waits.has_launched)
         waits.has_launched = true;
-    if (is_launch && atomic_exchange(&waits.has_unjudged_download, false)) {
-        pthread_mutex_lock(&waits.lock);
-        if (waits.ahead)
-            sites_judge(&waits.ahead->sites, restorer_saw_fault, true);
-        pthread_mutex_unlock(&waits.lock);
+    if (!waits.has_dropped || pthread_mutex_trylock(&waits.lock) != 0)
+        return;
+    waits.has_dropped = false;
+    for (struct ahead *ahead = waits.aheads; ahead; ahead = ahead->next)
+        sites_judge(&ahead->sites, restorer_saw_fault, true);
+    pthread_mutex_unlock(&waits.lock);
+}
+
+static void before_call(const struct program_event *call)
+{
+    bool was_delayed = false;
+
+    is_in_call = true;
+    switch (call->reach) {
+    case REACH_NOTHING:
+        break;
+    case REACH_STREAM:
+        threads_note_work(call->stream);
+        was_delayed = dropped_order_before(call->stream);
+        break;
+    case REACH_PROGRESS:
+        dropped_make_up_for_query(call->polled_event, call->polled_stream);
+        break;
+    case REACH_ALL_WORK:
+    case REACH_HOST_MEMORY:
+        if (call->stream)
+            threads_note_work(call->stream);
+        was_delayed = dropped_make_up();
+        /* It may hold a kernel, which a commit that is being queued has not seen. */
+        if (call->stream)
+            was_delayed |= dropped_order_before(call->stream);
+        if (call->reach == REACH_HOST_MEMORY && guard_any_unfilled())
+            waits_finish_all();
+        break;
     }
+    if (was_delayed)
+        threads_note_delay();
+    if (call->is_launch)
+        note_launch();
 }
 
 static void context_ended(CUcontext context)
 {
+    struct ahead *ahead;
+
     pthread_mutex_lock(&waits.lock);
-    if (waits.ahead && waits.ahead->context->handle == context) {
-        ahead_discard(waits.ahead);
-        waits.ahead = NULL;
+    LL_SEARCH_SCALAR(waits.aheads, ahead, context->handle, context);
+    if (ahead) {
+        LL_DELETE(waits.aheads, ahead);
+        dropped_forget(ahead->dropped_wait);
+        ahead_discard(ahead);
     }
     pthread_mutex_unlock(&waits.lock);
+}
+
+/* Whether the bare driver would have got this far only after the dropped waits. */
+static bool exit_follows_the_waits(void)
+{
+    int thread = dropped_thread();
+
+    /* In a call, it is a signal handler that exits. */
+    return !is_in_call && (thread == thread_id() || syscall(SYS_tgkill, getpid(), thread, 0) != 0);
 }
 
 static void at_exit(void)
@@ -203,15 +208,13 @@ static void at_exit(void)
     uint64_t end_ns = clock_now_ns() + EXIT_WAIT_NS;
     struct backoff backoff = {0};
 
-    /* If this is the only thread and the lock is held, a signal handler has called exit. */
-    if (waits.threads == is_counted && pthread_mutex_trylock(&waits.lock) == 0) {
+    waits_stop(REASON_THREADS);
+    if (exit_follows_the_waits() && pthread_mutex_trylock(&waits.lock) == 0) {
         pthread_mutex_unlock(&waits.lock);
-        stop(REASON_THREADS, ahead_finish);
+        waits_finish_all();
         return;
     }
-    /* Someone is in the middle of the waits, and the program may be exiting because they never end.
-     */
-    waits.stopped_for = REASON_THREADS;
+    /* The program may be exiting because the waits never end. */
     while (guard_any_unfilled() && clock_now_ns() < end_ns)
         backoff_pause(&backoff);
 }
@@ -220,13 +223,19 @@ static void on_event(const struct program_event *event)
 {
     switch (event->kind) {
     case PROGRAM_CALLS:
-        before_call(event->stream, event->is_launch);
+        before_call(event);
+        break;
+    case PROGRAM_CALLED:
+        threads_end_call();
+        is_in_call = false;
         break;
     case PROGRAM_SHARES:
-        stop(event->cause, ahead_finish);
+        waits_stop(event->cause);
+        waits_finish_all();
         break;
     case PROGRAM_LACKS_MEMORY:
-        stop(REASON_NO_LANDING_MEMORY, finish_and_free);
+        waits_stop(REASON_NO_LANDING_MEMORY);
+        finish_all(free_device_memory);
         break;
     case PROGRAM_REMAPS:
         guard_release(event->range, RESTORE_BY_MOVE);
@@ -257,7 +266,7 @@ void waits_start(void)
 {
     static struct program_listener listener = {.on_event = on_event};
 
-    waits.has_thread_exit = pthread_key_create(&waits.thread_exit, uncount_thread) == 0;
+    pinned_is_followed = true;
     unwind_start(); /* which tells call sites apart, with or without a trace */
     program_listen(&listener);
 }

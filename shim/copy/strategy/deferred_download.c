@@ -1,11 +1,17 @@
-/* A snapshot is queued, and the destination is guarded until the snapshot has been fetched. */
+/*
+ * A snapshot is queued, and the destination is guarded until the snapshot has been fetched. A
+ * download that is too large for that goes in parts, and returns once the last has found room.
+ */
 #include <signal.h>
 
+#include "shim/base/settings.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/restorer.h"
-#include "shim/copy/device/commit.h"
 #include "shim/copy/strategy/deferred.h"
 #include "shim/trace/unwind.h"
+
+#define MIN_PART_BYTES (8 * page_bytes())
+#define MAX_PARTS 1024 /* each takes a few mappings */
 
 /* Returns whether the destination is guarded; if not, the bytes go straight to it. */
 static bool hand_to_filler(struct filler *filler, struct fill *fill, struct range destination)
@@ -25,53 +31,100 @@ static bool hand_to_filler(struct filler *filler, struct fill *fill, struct rang
     return aside != NULL;
 }
 
-static enum reason begin(struct transfer *transfer, struct ahead *ahead, struct range destination,
-                         uint64_t *download_id)
+static enum reason begin_part(struct transfer *part, struct ahead *ahead, uint64_t *download_id)
 {
     struct filler *filler = &ahead->fetcher.filler;
-    uint64_t fill_number = filler->submitted + 1;
     CUdeviceptr region = 0;
     struct fill fill;
-    enum reason failure = guard_prepare(destination);
+    enum reason failure = ahead_find_region(ahead, part, &region);
 
     if (!failure)
-        failure = fetcher_prepare(&ahead->fetcher, ahead->context, transfer->bytes);
-    if (!failure)
-        failure = ahead_find_region(ahead, transfer, &region);
+        failure = ahead_queue_and_drop(ahead, part, region, filler->submitted + 1);
     if (failure)
         return failure;
-    if (!snapshot_queue(transfer, region, &ahead->dropped_wait) ||
-        !fetcher_queue(&ahead->fetcher, transfer, region, ahead->dropped_wait, &fill))
-        return ahead_fail_after_queueing(transfer);
-    bool is_taken = regions_take(&ahead->regions, transfer->stream->handle, fill_number);
-
-    if (hand_to_filler(filler, &fill, destination) && is_taken) {
-        *download_id = fill.download_id;
-        return reason_none;
+    if (!fetcher_queue(&ahead->fetcher, part, region, ahead->probe, &fill)) {
+        regions_cancel_fill(&ahead->regions);
+        return REASON_DRIVER_ERROR;
     }
-    filler_wait_for_all(filler);
-    return is_taken ? REASON_UNGUARDABLE : REASON_DRIVER_ERROR;
+    if (!hand_to_filler(filler, &fill, shape_range(&part->host)))
+        return REASON_UNGUARDABLE;
+    *download_id = fill.download_id;
+    return reason_none;
 }
 
-enum reason deferred_download(struct transfer *transfer, struct ahead *ahead)
+/* Two parts fit the landing memory, so that one is fetched while the other is set aside. */
+static size_t count_parts(size_t bytes, const struct fetcher *fetcher)
+{
+    size_t most_bytes = fetcher_most_bytes(fetcher);
+
+    if (bytes <= MIN(most_bytes, settings.landing_bytes))
+        return 1;
+    most_bytes = MIN(most_bytes, settings.landing_bytes / 2);
+    return most_bytes < MIN_PART_BYTES ? SIZE_MAX : divide_up(bytes, most_bytes - page_bytes());
+}
+
+/* No two parts share a page, so each is guarded by itself, and nothing waits for a later one. */
+static enum reason begin_parts(struct transfer *transfer, struct ahead *ahead, size_t parts,
+                               uint64_t *download_id)
+{
+    uintptr_t start = transfer->host.start;
+    enum reason failure = reason_none;
+    struct transfer part = *transfer;
+
+    for (size_t offset = 0, i = 1; i <= parts && !failure; offset += part.bytes, i++) {
+        uint64_t later_id;
+
+        part.bytes = i == parts ? transfer->bytes - offset
+                                : round_down(start + transfer->bytes * i / parts, page_bytes()) -
+                                      start - offset;
+        part.host = shape_linear(start + offset, part.bytes);
+        part.device = shape_linear(transfer->device.start + offset, part.bytes);
+        failure = begin_part(&part, ahead, i == 1 ? download_id : &later_id);
+    }
+    transfer->chunks = part.chunks;
+    /* The whole copy is about to be made again. */
+    if (failure == REASON_UNGUARDABLE)
+        filler_wait_for_all(&ahead->fetcher.filler);
+    return failure;
+}
+
+static enum reason begin(struct transfer *transfer, struct ahead *ahead, uint64_t *download_id)
+{
+    enum reason failure = ahead_look_ups_cost_too_much(transfer->bytes)
+                              ? REASON_MANY_MAPPINGS
+                              : guard_prepare(shape_range(&transfer->host));
+
+    if (!failure)
+        failure = fetcher_prepare(&ahead->fetcher, ahead->context);
+    if (failure)
+        return failure;
+    size_t parts = count_parts(transfer->bytes, &ahead->fetcher);
+
+    return parts > MAX_PARTS ? REASON_TOO_LARGE : begin_parts(transfer, ahead, parts, download_id);
+}
+
+struct outcome deferred_download(struct transfer *transfer, struct ahead *ahead)
 {
     struct range destination = shape_range(&transfer->host);
 
-    if (!shape_is_linear(&transfer->host))
-        return REASON_SHAPE;
+    if (!shape_is_linear(&transfer->host) || !shape_is_linear(&transfer->device))
+        return outcome_declined(REASON_SHAPE);
     if (guard_rules_out(destination))
-        return REASON_UNGUARDABLE;
+        return outcome_declined(REASON_UNGUARDABLE);
     sites_judge(&ahead->sites, restorer_saw_fault, false);
     struct site *site = sites_skipping_at(&ahead->sites, destination.start);
 
+    /* A large download gains even with nothing ahead of it: what follows can run under it. */
+    if (!site && transfer->is_small && !ahead_stream_is_busy(ahead, transfer->stream))
+        return outcome_declined(reason_none);
     if (!site)
         site = sites_find(&ahead->sites, unwind_hash(), destination.start);
     enum reason refusal = site_count_call(site);
 
     if (refusal)
-        return refusal;
-    refusal = begin(transfer, ahead, destination, &site->download_id);
+        return outcome_declined(refusal);
+    refusal = begin(transfer, ahead, &site->download_id);
     if (refusal == REASON_UNGUARDABLE)
         site_note_loss(site, refusal);
-    return refusal;
+    return refusal ? outcome_declined(refusal) : outcome_done(ACTION_DEFERRED, reason_none);
 }

@@ -1,11 +1,11 @@
 /* The bytes land now, and the commit stays queued in the program's stream. A small upload is posted
  * instead. */
 #include "shim/copy/admit/admit.h"
-#include "shim/copy/device/commit.h"
+#include "shim/copy/ahead/dropped.h"
+#include "shim/copy/device/overlap.h"
 #include "shim/copy/strategy/deferred.h"
 #include "shim/copy/strategy/posted.h"
 #include "shim/copy/strategy/staged.h"
-#include "shim/cuda/driver.h"
 
 static enum reason land(struct transfer *transfer, struct context *context, CUdeviceptr region)
 {
@@ -31,28 +31,28 @@ static enum reason land_and_commit(struct transfer *transfer, struct ahead *ahea
 
     if (!failure)
         failure = land(transfer, ahead->context, region);
-    if (failure)
-        return failure;
-    if (!commit_queue(transfer, transfer->stream, region, transfer->bytes, &ahead->dropped_wait) ||
-        !regions_take(&ahead->regions, transfer->stream->handle, 0))
-        return ahead_fail_after_queueing(transfer);
-    return reason_none;
+    return failure ? failure : ahead_queue_and_drop(ahead, transfer, region, 0);
 }
 
 static enum reason post(struct transfer *transfer, struct ahead *ahead)
 {
     enum reason failure = posted_upload(transfer, ahead->context);
 
-    if (!failure && !driver_record_event(&ahead->dropped_wait, transfer->stream->handle))
-        return ahead_fail_after_queueing(transfer);
-    return failure;
-}
-
-enum reason deferred_upload(struct transfer *transfer, struct ahead *ahead)
-{
-    enum reason failure = admit_host_pages(transfer);
-
     if (failure)
         return failure;
-    return transfer->is_small ? post(transfer, ahead) : land_and_commit(transfer, ahead);
+    dropped_begin();
+    return dropped_end(transfer->stream, &ahead->dropped_wait) ? reason_none : REASON_DRIVER_ERROR;
+}
+
+struct outcome deferred_upload(struct transfer *transfer, struct ahead *ahead)
+{
+    if (!ahead_stream_is_busy(ahead, transfer->stream))
+        return outcome_declined(reason_none);
+    enum reason refusal = early_read_obstacle(transfer, ahead->context);
+
+    if (!refusal)
+        refusal = admit_host_pages(transfer);
+    if (!refusal)
+        refusal = transfer->is_small ? post(transfer, ahead) : land_and_commit(transfer, ahead);
+    return refusal ? outcome_declined(refusal) : outcome_done(ACTION_DEFERRED, reason_none);
 }

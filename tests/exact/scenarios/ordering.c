@@ -276,3 +276,34 @@ SCENARIO(every_path_once)
     CHECK_HOST(result, 4 * KIB, 4);
     OK(cu.MemFree(input));
 }
+
+/* As NCCL's and cuDNN's kernels, for which a framework's own stream waits. */
+SCENARIO(upload_lands_under_a_kernel_that_its_stream_waits_for)
+{
+    CUstream own = new_stream(CU_STREAM_NON_BLOCKING), between = new_stream(CU_STREAM_NON_BLOCKING);
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent event;
+    CUstream idle[14];
+    for (size_t i = 0; i < 14; i++)
+        idle[i] = new_stream(CU_STREAM_NON_BLOCKING);
+    OK(cu.EventCreate(&event, 0));
+    for (uint64_t has_later_kernel = 0; has_later_kernel <= 1; has_later_kernel++) {
+        CUdeviceptr buffer = device_pattern(BIG, 1), copy = device_buffer(BIG);
+        uint8_t *source = host_pattern(BIG, 2);
+        slow_copy(other, copy, buffer, BIG);
+        OK(cu.EventRecord(event, other));
+        if (has_later_kernel)
+            slow_idle(other);
+        OK(cu.StreamWaitEvent(between, event, 0));
+        OK(cu.EventRecord(event, between));
+        OK(cu.StreamWaitEvent(own, event, 0));
+        for (size_t i = 0; i < 14; i++) {
+            OK(cu.EventRecord(event, idle[i]));
+            OK(cu.StreamWaitEvent(own, event, 0));
+        }
+        OK(cu.MemcpyHtoDAsync(buffer, source, BIG, own));
+        CHECK_DEVICE(copy, BIG, 1);
+        CHECK_DEVICE(buffer, BIG, 2);
+        expect("h2d", source, BIG, has_later_kernel ? "staged/other_kernels" : "landed");
+    }
+}

@@ -145,6 +145,32 @@ void round_trip(const struct gpu *in, size_t bytes, uint64_t salt, const char *p
     }
 }
 
+void expect_ahead(const char *direction, const void *host, size_t bytes, const char *path)
+{
+    expect(direction, host, bytes, runs_ahead() ? path : REWRITTEN);
+}
+
+CUdeviceptr upload_behind_a_kernel(uint64_t salt, const char *ahead_path)
+{
+    CUdeviceptr buffer = device_buffer(BIG);
+    uint8_t *source = host_pattern(BIG, salt);
+    slow_fill(NULL, buffer, BIG, 0);
+    OK(cu.MemcpyHtoD(buffer, source, BIG));
+    finish_bare_upload();
+    expect_ahead("h2d", source, BIG, ahead_path);
+    return buffer;
+}
+
+uint8_t *download_behind_a_kernel(size_t bytes, uint64_t salt, const char *ahead_path)
+{
+    CUdeviceptr buffer = device_buffer(bytes);
+    uint8_t *result = host_buffer(bytes);
+    slow_fill(NULL, buffer, bytes, salt);
+    OK(cu.MemcpyDtoH(result, buffer, bytes));
+    expect_ahead("d2h", result, bytes, ahead_path);
+    return result;
+}
+
 struct gate *new_gate(void)
 {
     return (struct gate *)pinned_buffer(sizeof(struct gate));

@@ -75,6 +75,12 @@ void slow_copy(CUstream stream, CUdeviceptr dst, CUdeviceptr src, size_t bytes);
 /* Uploads behind a kernel, and downloads, in the current context's legacy stream. */
 void round_trip(const struct gpu *in, size_t bytes, uint64_t salt, const char *path);
 
+/* Expects this path in run-ahead mode, and REWRITTEN in any other. */
+void expect_ahead(const char *direction, const void *host, size_t bytes, const char *path);
+/* Each makes new buffers, and copies behind a slow kernel in the legacy stream. */
+CUdeviceptr upload_behind_a_kernel(uint64_t salt, const char *ahead_path);
+uint8_t *download_behind_a_kernel(size_t bytes, uint64_t salt, const char *ahead_path);
+
 /* Words in mapped memory through which the host and a kernel hold each other up. */
 struct gate {
     _Atomic uint32_t started, open, timed_out;

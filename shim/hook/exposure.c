@@ -1,0 +1,67 @@
+#include "shim/hook/exposure.h"
+
+#include "shim/cuda/order.h"
+#include "shim/cuda/pinned.h"
+#include "shim/cuda/pointer.h"
+
+unsigned exposure_before_call(const struct call_info *info, unsigned effects)
+{
+    enum call_kind kind = call_info_kind(info);
+
+    if (info->traits & UNLOADS)
+        kernels_forget();
+    /* Such a call may record an event where no hook sees it. */
+    if (kind == CALL_GRAPH || (info->traits & (OBSERVES | ALLOCATES)) == (OBSERVES | ALLOCATES))
+        order_forget_events();
+    if (kind == CALL_KERNEL)
+        return kernels_examine(info->launch);
+    /* Its target has turned out to be pinned. */
+    return effects & ~info->traits & EFFECT_WRITES_HOST ? EFFECT_SHARES_HOST : 0;
+}
+
+/* The driver has read a pageable source at return, and has filled a linear pageable destination. */
+static bool is_done_with_host(const struct request *request, const struct copy_outcome *copy)
+{
+    if (!copy->is_async || copy->action != ACTION_PASSED || copy->direction == DIRECTION_D2D ||
+        copy->direction == DIRECTION_PEER)
+        return true;
+    return copy->host_memory == MEMORY_PAGEABLE &&
+           (copy->direction == DIRECTION_H2D ||
+            (copy->direction == DIRECTION_D2H && shape_is_linear(&request->to.shape) &&
+             request->from.declared != CU_MEMORYTYPE_ARRAY));
+}
+
+/* A structure or a table that is uploaded may hold addresses. Only its first row is searched. */
+static void search_upload(const struct request *request, enum memory_kind kind)
+{
+    const struct shape *source = &request->from.shape;
+
+    if (request->from.declared == CU_MEMORYTYPE_ARRAY || !source->start || !shape_bytes(source))
+        return;
+    if (!kind)
+        kind = pointer_classify(source->start, source->row_bytes).kind;
+    if (kind == MEMORY_PAGEABLE || kind == MEMORY_PINNED)
+        pinned_search_upload((struct range){source->start, source->start + source->row_bytes},
+                             kind == MEMORY_PINNED);
+}
+
+void exposure_after_call(const struct call_info *info, const struct copy_outcome *copy)
+{
+    for (size_t i = 0; info->batch && i < info->batch->count && pinned_any_unhanded(); i++) {
+        struct request entry = info->batch->entry(info->batch->arguments, i);
+
+        search_upload(&entry, memory_kind_none);
+    }
+    if (!info->request)
+        return;
+    if ((copy->direction == DIRECTION_H2D || !copy->direction) && pinned_any_unhanded())
+        search_upload(info->request, copy->host_memory);
+    if (is_done_with_host(info->request, copy))
+        return;
+    struct stream *stream = streams_enter(call_info_stream(info), EFFECT_SHARES_HOST);
+
+    if (stream)
+        streams_leave(stream, EFFECT_SHARES_HOST);
+    else
+        streams_assume_always(EFFECT_SHARES_HOST);
+}
