@@ -28,6 +28,11 @@ bool is_pageable(enum buffer_id buffer)
     return buffer >= PAGEABLE_A && buffer <= PAGEABLE_C;
 }
 
+bool is_pinned(enum buffer_id buffer)
+{
+    return buffer == PINNED || buffer == REGISTERED;
+}
+
 size_t span_bytes(const struct action *action, const struct range *range)
 {
     size_t rows = (action->depth - 1) * range->slice_rows + action->height;
@@ -44,19 +49,25 @@ static enum buffer_id draw_pageable(struct lane *lane)
     return PAGEABLE_A + draw_below(lane, 3);
 }
 
+static enum buffer_id draw_pinned(struct lane *lane)
+{
+    return PINNED + draw_below(lane, 2);
+}
+
 static enum buffer_id draw_host_side(struct lane *lane)
 {
-    return lane->plain || draw_below(lane, 6) ? draw_pageable(lane) : PINNED;
+    return lane->plain || draw_below(lane, 6) ? draw_pageable(lane) : draw_pinned(lane);
 }
 
 static enum buffer_id draw_device_side(struct lane *lane)
 {
-    return lane->plain || draw_below(lane, 8) ? draw_device(lane) : MANAGED;
+    return !lane->has_managed || draw_below(lane, 8) ? draw_device(lane) : MANAGED;
 }
 
 static enum buffer_id draw_for_kernel(struct lane *lane)
 {
-    return lane->plain || draw_below(lane, 6) ? draw_device_side(lane) : PINNED;
+    return !lane->kernels_use_pinned || draw_below(lane, 6) ? draw_device_side(lane)
+                                                            : draw_pinned(lane);
 }
 
 static void draw_two(struct lane *lane, struct action *action,
@@ -82,6 +93,7 @@ static void draw_copy(struct lane *lane, struct action *action)
         action->stream = BLOCKING;
     action->async = action->in_graph || action->stream > PER_THREAD || action->verb == BATCH_COPY ||
                     draw_below(lane, 3) == 0;
+    action->is_awaited = action->async && !action->in_graph && draw_below(lane, 2);
 }
 
 static void draw_buffers(struct lane *lane, struct action *action)
@@ -96,7 +108,8 @@ static void draw_buffers(struct lane *lane, struct action *action)
         draw_two(lane, action, draw_for_kernel);
         action->kernel = KERNEL_FILL + draw_below(lane, 3);
         action->reads = action->kernel != KERNEL_FILL;
-        action->delay_ns = draw_below(lane, 3) ? 0 : draw_below(lane, 400000);
+        action->delay_ns =
+            draw_below(lane, lane->has_managed ? 3 : 2) ? 0 : draw_below(lane, 400000);
         break;
     case MEMSET:
         action->dst.buffer = draw_device(lane);
@@ -108,7 +121,8 @@ static void draw_buffers(struct lane *lane, struct action *action)
     case HOST_WRITE:
     case HOST_READ:
         action->stream = HOST;
-        action->dst.buffer = lane->plain || draw_below(lane, 8) ? draw_host_side(lane) : MANAGED;
+        action->dst.buffer =
+            !lane->has_managed || draw_below(lane, 8) ? draw_host_side(lane) : MANAGED;
         action->src.buffer = action->dst.buffer;
         action->reads = action->verb == HOST_READ;
         action->writes = !action->reads;
@@ -176,9 +190,39 @@ static void aim_at_kernel(struct lane *lane, struct action *upload, const struct
     upload->src.buffer = draw_pageable(lane);
 }
 
+/* The case that run-ahead must not get wrong: behind a copy that blocks, the host writes the pinned
+ * memory that earlier work has read, or reads what it has written. */
+static bool aim_at_pinned(struct lane *lane, struct action *action)
+{
+    const struct action *copy = action - 1, *user = copy;
+    if (copy->verb != COPY || copy->in_graph || (copy->async && !copy->is_awaited))
+        return false;
+    while (user >= lane->actions &&
+           (user->stream == HOST ||
+            !(is_pinned(user->dst.buffer) || (user->reads && is_pinned(user->src.buffer)))))
+        user--;
+    if (user < lane->actions || draw_below(lane, 2))
+        return false;
+    bool was_written = is_pinned(user->dst.buffer);
+    struct range range = was_written ? user->dst : user->src;
+    *action = (struct action){.verb = was_written ? HOST_READ : HOST_WRITE,
+                              .stream = HOST,
+                              .dst = range,
+                              .src = range,
+                              .width_bytes = user->width_bytes,
+                              .height = 1,
+                              .depth = 1,
+                              .reads = was_written,
+                              .writes = !was_written,
+                              .salt = draw_below(lane, 1 << 20)};
+    return true;
+}
+
 struct action *draw_action(struct lane *lane, bool for_graph)
 {
     struct action *action = &lane->actions[lane->action_count++];
+    if (!for_graph && lane->action_count > 1 && aim_at_pinned(lane, action))
+        return action;
     *action = (struct action){.reads = true, .writes = true, .async = true, .in_graph = for_graph};
     action->verb = draw_verb(lane, for_graph);
     action->flavour = (unsigned)draw_below(lane, 1024);

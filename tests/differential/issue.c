@@ -28,10 +28,10 @@ static CUresult copy_linear(const struct lane *lane, const struct action *action
     bool async = action->async;
     if (action->flavour % 3 == 0)
         return async ? api->MemcpyAsync(dst, src, bytes, stream) : api->Memcpy(dst, src, bytes);
-    if (is_pageable(action->src.buffer) || action->src.buffer == PINNED)
+    if (is_pageable(action->src.buffer) || is_pinned(action->src.buffer))
         return async ? api->MemcpyHtoDAsync(dst, (void *)src, bytes, stream)
                      : api->MemcpyHtoD(dst, (void *)src, bytes);
-    if (is_pageable(action->dst.buffer) || action->dst.buffer == PINNED)
+    if (is_pageable(action->dst.buffer) || is_pinned(action->dst.buffer))
         return async ? api->MemcpyDtoHAsync((void *)dst, src, bytes, stream)
                      : api->MemcpyDtoH((void *)dst, src, bytes);
     return async ? api->MemcpyDtoDAsync(dst, src, bytes, stream) : api->MemcpyDtoD(dst, src, bytes);
@@ -143,7 +143,7 @@ static void log_action(struct lane *lane, const struct action *action)
         fprintf(lane->log, " from %d+%zu", action->src.buffer, action->src.offset);
     if (action->writes)
         fprintf(lane->log, " to %d+%zu", action->dst.buffer, action->dst.offset);
-    fputc('\n', lane->log);
+    fputs(action->is_awaited ? ", and waits\n" : "\n", lane->log);
 }
 
 void issue(struct lane *lane, struct action *action)
@@ -178,6 +178,8 @@ void issue(struct lane *lane, struct action *action)
         compare_with_model(lane, action->src.buffer, action->src.offset, action->width_bytes);
         break;
     }
+    if (!result && action->is_awaited)
+        result = cu.StreamSynchronize(lane->streams[action->stream]);
     if (result) {
         fprintf(lane->log, "WRONG: that call gave %d\n", result);
         lane->wrong = true;

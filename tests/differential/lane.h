@@ -29,6 +29,7 @@ enum buffer_id {
     PAGEABLE_B,
     PAGEABLE_C,
     PINNED,
+    REGISTERED,
     MANAGED,
     BUFFER_COUNT,
 };
@@ -64,6 +65,7 @@ struct action {
     bool reads, writes; /* whether src and dst are in use */
     bool async;
     bool in_graph;
+    bool is_awaited;  /* a stream synchronization follows, as in a framework's blocking copy */
     unsigned flavour; /* picks among the entry points that mean the same */
     enum kernel kernel;
     uint64_t salt, delay_ns;
@@ -93,7 +95,10 @@ struct lane {
     const struct gpu *gpu;
     uint64_t seed, draws;
     bool plain; /* no memory that both sides see, and nothing that runs on the host later */
-    bool alone; /* no other lane runs */
+    bool has_managed;
+    bool kernels_use_pinned;
+    bool hands_over; /* some of its calls are made by other threads, one at a time */
+    bool alone;      /* no other lane runs */
     struct buffer buffers[BUFFER_COUNT];
     CUstream streams[STREAM_COUNT];
     CUevent event;
@@ -121,6 +126,7 @@ size_t draw_size(struct lane *lane, size_t most);
 struct action *draw_action(struct lane *lane, bool for_graph);
 bool is_device(enum buffer_id buffer);
 bool is_pageable(enum buffer_id buffer);
+bool is_pinned(enum buffer_id buffer);
 size_t span_bytes(const struct action *action, const struct range *range);
 
 /* order.c: what is ordered before what. */

@@ -1,9 +1,12 @@
 /*
- * differential FIRST_SEED COUNT BUFFER_KIB plain|full
+ * differential FIRST_SEED COUNT BUFFER_KIB plain|pinned|full
  *
  * Runs generated programs, and prints for each its seed, a digest of its return codes and whether
  * all bytes were right. A seed gives the same program wherever it stands in the range. The steps
  * of the first few wrong programs go to stderr; stream and buffer numbers are those of lane.h.
+ *
+ * Plain programs have only pageable and device memory. Pinned ones also have pinned and registered
+ * memory, host functions and graphs, and full ones managed memory too.
  */
 #include "tests/differential/lane.h"
 
@@ -23,7 +26,7 @@ enum {
 
 static struct gpu gpu;
 static size_t most_bytes;
-static bool plain;
+static bool plain, has_managed;
 
 /* Allocating is slow on a GPU, so all programs use the ends of the same allocations. */
 static struct storage {
@@ -34,7 +37,7 @@ static struct storage {
 
 static enum buffer_id buffer_count(void)
 {
-    return plain ? PINNED : BUFFER_COUNT;
+    return plain ? PINNED : has_managed ? BUFFER_COUNT : MANAGED;
 }
 
 static void allocate(struct storage *storage)
@@ -43,14 +46,12 @@ static void allocate(struct storage *storage)
     uint8_t *heap = map_pages(3 * most_bytes + 4096);
     for (enum buffer_id id = 0; id < buffer_count(); id++) {
         CUdeviceptr start;
-        void *pinned;
         if (is_device(id)) {
             OK(cu.MemAlloc(&start, most_bytes));
         } else if (is_pageable(id)) {
             start = (uintptr_t)heap + 1001 + (id - PAGEABLE_A) * most_bytes;
-        } else if (id == PINNED) {
-            OK(cu.MemHostAlloc(&pinned, most_bytes, CU_MEMHOSTALLOC_DEVICEMAP));
-            start = (uintptr_t)pinned;
+        } else if (is_pinned(id)) {
+            start = id == REGISTERED ? (uintptr_t)map_pages(most_bytes) : 0;
         } else {
             OK(cu.MemAllocManaged(&start, most_bytes, CU_MEM_ATTACH_GLOBAL));
         }
@@ -58,6 +59,27 @@ static void allocate(struct storage *storage)
         storage->models[id] = map_pages(most_bytes);
     }
     storage->scratch = map_pages(most_bytes);
+}
+
+static void *start_of(const struct storage *storage, enum buffer_id id)
+{
+    return (void *)(storage->ends[id] - most_bytes);
+}
+
+static void pin(struct storage *storage)
+{
+    void *pinned;
+    OK(cu.MemHostAlloc(&pinned, most_bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+    storage->ends[PINNED] = (uintptr_t)pinned + most_bytes;
+    OK(cu.MemHostRegister(start_of(storage, REGISTERED), most_bytes, CU_MEMHOSTREGISTER_DEVICEMAP));
+}
+
+/* Once a kernel has been given its address, pinned memory keeps the waits until it is freed. */
+static void pin_afresh(struct storage *storage)
+{
+    OK(cu.MemFreeHost(start_of(storage, PINNED)));
+    OK(cu.MemHostUnregister(start_of(storage, REGISTERED)));
+    pin(storage);
 }
 
 static void open_lane(struct lane *lane, const struct storage *storage)
@@ -134,6 +156,26 @@ static void launch_graph(struct lane *lane)
     }
 }
 
+static void *issue_last(void *data)
+{
+    struct lane *lane = data;
+    OK(cu.CtxSetCurrent(gpu.context));
+    issue(lane, &lane->actions[lane->action_count - 1]);
+    return NULL;
+}
+
+/* No CUDA call shows that the other thread's call comes after the lane's earlier ones. */
+static void issue_on_some_thread(struct lane *lane, struct action *action)
+{
+    pthread_t thread;
+    if (!lane->hands_over || action->stream == PER_THREAD || draw_below(lane, 4)) {
+        issue(lane, action);
+        return;
+    }
+    fprintf(lane->log, "on another thread: ");
+    CHECK(pthread_create(&thread, NULL, issue_last, lane) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 static void take_step(struct lane *lane, bool uses_graphs)
 {
     uint64_t choice = draw_below(lane, 32);
@@ -146,7 +188,7 @@ static void take_step(struct lane *lane, bool uses_graphs)
     } else {
         struct action *action = draw_action(lane, false);
         order_before(lane, action);
-        issue(lane, action);
+        issue_on_some_thread(lane, action);
         order_after(lane, action);
         apply_to_model(lane, action);
     }
@@ -159,7 +201,9 @@ static void *run_lane(void *data)
     struct lane *lane = data;
     OK(cu.CtxSetCurrent(gpu.context));
     open_lane(lane, &storages[lane - lanes]);
-    bool uses_graphs = !plain && draw_below(lane, 2);
+    bool uses_graphs = !plain && draw_below(lane, has_managed ? 2 : 4) == 0;
+    lane->kernels_use_pinned = has_managed || (!plain && draw_below(lane, 2));
+    lane->hands_over = draw_below(lane, 3) == 0;
     for (uint64_t steps = 8 + draw_below(lane, MAX_STEPS - 8); steps && !lane->wrong; steps--)
         take_step(lane, uses_graphs);
     close_lane(lane);
@@ -175,6 +219,7 @@ static bool run_program(uint64_t seed, bool may_log)
         lanes[i] = (struct lane){.gpu = &gpu,
                                  .seed = seed * MAX_LANES + i,
                                  .plain = plain,
+                                 .has_managed = has_managed,
                                  .alone = count == 1,
                                  .log = open_memstream(&logs[i], &log_bytes[i])};
         CHECK(lanes[i].log && (!i || pthread_create(&threads[i], NULL, run_lane, &lanes[i]) == 0));
@@ -192,6 +237,10 @@ static bool run_program(uint64_t seed, bool may_log)
         results = pattern_word(results, lanes[i].results);
         wrong |= lanes[i].wrong;
     }
+    for (size_t i = 0; i < count && !has_managed; i++) {
+        if (lanes[i].kernels_use_pinned)
+            pin_afresh(&storages[i]);
+    }
     printf("%016lx %s\n", results, wrong ? "wrong" : "right");
     return !wrong;
 }
@@ -199,14 +248,18 @@ static bool run_program(uint64_t seed, bool may_log)
 int main(int argc, char **argv)
 {
     if (argc != 5)
-        fail_at(__FILE__, __LINE__, "usage: differential FIRST_SEED COUNT BUFFER_KIB plain|full");
+        fail_at(__FILE__, __LINE__, "usage: differential FIRST_SEED COUNT BUFFER_KIB KIND");
     uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
     most_bytes = strtoull(argv[3], NULL, 10) * KIB;
     plain = strcmp(argv[4], "plain") == 0;
+    has_managed = strcmp(argv[4], "full") == 0;
     CHECK(most_bytes / 16 >= LEAST_BYTES);
     gpu_open(&gpu, 0);
-    for (size_t i = 0; i < MAX_LANES; i++)
+    for (size_t i = 0; i < MAX_LANES; i++) {
         allocate(&storages[i]);
+        if (!plain)
+            pin(&storages[i]);
+    }
 
     size_t wrong = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {

@@ -125,7 +125,7 @@ static bool is_complete_at_return(const struct action *action)
         return action->verb == COPY && is_device(action->src.buffer) &&
                is_pageable(action->dst.buffer);
     return is_pageable(action->dst.buffer) ||
-           (action->dst.buffer == PINNED && is_device(action->src.buffer));
+           (is_pinned(action->dst.buffer) && is_device(action->src.buffer));
 }
 
 void order_after(struct lane *lane, const struct action *action)
@@ -151,6 +151,6 @@ void order_after(struct lane *lane, const struct action *action)
         remember(lane, access_of(action, false));
     if (action->writes)
         remember(lane, access_of(action, true));
-    if (is_complete_at_return(action))
+    if (is_complete_at_return(action) || action->is_awaited)
         join(&lane->clocks[HOST], clock);
 }

@@ -13,7 +13,7 @@ DIFFERENTIAL = BUILD / "tests/differential/differential"
 
 @dataclasses.dataclass
 class Batch:
-    """Programs that share a process. `plain` ones have nothing that would stop run-ahead."""
+    """Programs that share a process. Only `full` ones have memory that ends run-ahead."""
     first: int
     count: int
     buffer_kib: int
@@ -25,13 +25,13 @@ class Batch:
 
 
 def batches(small_count, large_count):
-    """Four batches. Small buffers meet a ring as small; large ones cross the 2 MiB up to which an
+    """Six batches. Small buffers meet a ring as small; large ones cross the 2 MiB up to which an
     asynchronous upload must not wait."""
     small = {"SLIPSTREAM_PINNED_MEMORY": "256K"}
     large = {"SLIPSTREAM_PINNED_MEMORY": "16M", "SLIPSTREAM_LANDING_MEMORY": "4M"}
     result, first = [], (first_seed() - 1) * 100000
     for count, kib, settings in (small_count, 320, small), (large_count, 6000, large):
-        for kind, share in ("full", count * 3 // 5), ("plain", count - count * 3 // 5):
+        for kind, share in ("full", count * 3 // 10), ("pinned", count // 2), ("plain", count // 5):
             result.append(Batch(first, share, kib, kind, settings))
             first += share
     return result
@@ -116,10 +116,25 @@ class Tests:
         check_agreement(self, plan, self.bare_runs(),
                         run_all(plan, self.sim, "exact", self.at_once))
 
+    def test_untraced_ahead_mode_with_small_copies_left_alone_matches_the_bare_driver(self):
+        plan = [dataclasses.replace(batch, settings={**batch.settings, **UNTRACED,
+                                                     "SLIPSTREAM_MIN_SIZE": "64K"})
+                for batch in self.plan]
+        chosen = [i for i, batch in enumerate(plan) if batch.kind == "pinned"]
+        plan, bare_runs = [plan[i] for i in chosen], [self.bare_runs()[i] for i in chosen]
+        check_agreement(self, plan, bare_runs, run_all(plan, self.sim, "ahead", self.at_once))
+
     def test_ahead_mode_matches_the_bare_driver(self):
         runs = self.compare("ahead")
+        paths = sum((done.paths for batch, done in zip(self.plan, runs) if batch.kind != "full"),
+                    collections.Counter())
+        rewritten = sum(count for path, count in paths.items() if not path.startswith("passed"))
+        kept = {path: count for path, count in paths.most_common() if "/" in path}
+        print(f"without managed memory, {paths['deferred']} of {rewritten} rewritten copies "
+              f"({paths['deferred'] / rewritten:.0%}) had their wait dropped; others: {kept}")
+        self.assertGreater(paths["deferred"], rewritten // 20)
         for batch, done in zip(self.plan, runs):
-            if batch.kind == "plain":
+            if batch.kind != "full":
                 with self.subTest(done.repeat):
                     self.assertGreater(done.deferred["h2d"], batch.count // 10)
                     if can_guard_pages():
