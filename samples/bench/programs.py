@@ -71,10 +71,15 @@ def busy_together(bench: Bench, loop: list[object]) -> Row:
 def ahead(bench: Bench) -> None:
     """`serial_loop --unaligned` with 64 MiB each way and a kernel as long as two pinned copies,
     and `acquisition`."""
-    loop = ["--unaligned", "--kernel-ms", 2 * pinned_copy_ms(bench)]
+    copy_ms = pinned_copy_ms(bench)
+    loop = ["--unaligned", "--kernel-ms", 2 * copy_ms]
     times = serial_loop(bench, ["bare", "shim", "ahead", "pinned", "pipelined"], *loop)
     bench.results.add(Row("iteration", "ms", times, [
-        at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.15)]))
+        at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.08)]))
+    times = serial_loop(bench, ["shim", "ahead", "pipelined"],
+                        "--unaligned", f"--kernel-ms={copy_ms}")
+    bench.results.add(Row("iteration, a kernel as long as one copy", "ms", times, [
+        at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.08)]))
     bench.results.add(busy_together(bench, loop))
     times = serial_loop(bench, ["shim", "ahead"], *loop, "--read=each")
     bench.results.add(Row("iteration, each result read at once", "ms", times,

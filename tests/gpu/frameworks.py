@@ -46,6 +46,27 @@ def torch_training():
             digest(*(parameter.detach().cpu().numpy() for parameter in model.parameters()))]
 
 
+def torch_inference():
+    """Results are kept unread. Then a pinned staging buffer is filled again and again, with only a
+    blocking copy to say that its last upload is over."""
+    import torch
+
+    def slowly(values):
+        torch.cuda._sleep(20_000_000)
+        return values * 3 + 1
+
+    inputs = [torch.from_numpy(data(seed)) for seed in range(6)]
+    slowly(torch.ones(1, device="cuda")).item()
+    results = [slowly(values.cuda()).cpu() for values in inputs]
+    staging = torch.empty(ELEMENTS).pin_memory()
+    for values in inputs:
+        staging.copy_(values)
+        torch.cuda._sleep(20_000_000)
+        results.append(slowly(staging.cuda(non_blocking=True)).cpu())
+    assert all(torch.equal(result, values * 3 + 1) for result, values in zip(results, inputs * 2))
+    return digest(*(result.numpy() for result in results))
+
+
 def torch_compile():
     import torch
 

@@ -9,14 +9,15 @@ import unittest
 from pathlib import Path
 
 from tests.gpu.test_samples import SAMPLES, SampleCase, count, large_copies
+from tests.support.exactness import can_guard_pages
 from tests.support.harness import environment, has_gpu, query
 
 SCRIPT = Path(__file__).with_name("frameworks.py")
 MODES = ("exact", "ahead")
 LIMIT_S = 150
 WORKLOADS = {"torch_compile": "torch", "torch_training": "torch", "torch_graph": "torch",
-             "torch_profiler": "torch", "cupy_sparse": "cupy", "jax_jit": "jax",
-             "jax_profiler": "jax", "numba_kernel": "numba_cuda"}
+             "torch_inference": "torch", "torch_profiler": "torch", "cupy_sparse": "cupy",
+             "jax_jit": "jax", "jax_profiler": "jax", "numba_kernel": "numba_cuda"}
 
 PROFILER_GAP = """SELECT since_ns FROM gaps JOIN enum_values ON enum = 'gap' AND value = kind
                   WHERE name = 'other_profiler'"""
@@ -99,6 +100,13 @@ class Frameworks(unittest.TestCase):
 
     def test_torch_training_with_loader_workers(self):
         self.compare("torch_training", uploads=16, downloads=1)
+
+    def test_torch_inference_runs_ahead_until_it_stages_through_pinned_memory(self):
+        self.compare("torch_inference", uploads=6, downloads=12)
+        rows = large_copies(self.runs["torch_inference", "ahead"].trace)
+        self.assertIn(("d2h", "staged", "shared_memory", 6), rows)
+        if can_guard_pages():
+            self.assertGreater(count(rows, "d2h", "deferred"), 0, rows)
 
     def test_torch_compile(self):
         self.compare("torch_compile", uploads=6, downloads=3)
