@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 from .copies import WORKERS_SLEEP_AFTER_S, DIRECTIONS
 from .figures import Row, Samples, Target, at_most, size_name
-from .subjects import (CLOSE_PAIRS, KIB, MIB, Bench, Subject, ask_all, columns, running,
-                       take_turns)
+from .subjects import (CLOSE_PAIRS, KIB, MIB, STAGING, Bench, Subject, ask_all, columns,
+                       running, take_turns)
 
 ROUNDS = 3
 MOST_ROUNDS = 12
@@ -50,11 +50,17 @@ class Figures:
     neighbour: Samples
 
 
+def defaults(samples: Samples) -> list[str]:
+    """Where nothing can be pinned in place, as in most containers, the second is the default."""
+    return [name for name in ("shim", STAGING) if name in samples]
+
+
 def not_slower(times: Samples, bound: float = NOT_SLOWER) -> list[Target]:
     """Each bound is widened by what the two bare processes differ by."""
     mean = {name: statistics.mean(values) for name, values in times.items()}
     fast, slow = sorted(mean[name] for name in ("bare", "bare again"))
-    return [at_most("shim/bare", mean["shim"] / fast, round(bound * slow / fast, 2)),
+    return [*(at_most(f"{name}/bare", mean[name] / fast, round(bound * slow / fast, 2))
+              for name in defaults(times)),
             *(at_most(f"{top}/{bottom}", mean[top] / mean[bottom], round(limit * slow / fast, 2))
               for top, bottom, limit in CLOSE_PAIRS if bottom in mean)]
 
@@ -69,8 +75,10 @@ def is_clearly_within(top: list[float], bottom: list[float], bound: float) -> bo
 def unsettled(times: Samples, bound: float) -> list[str]:
     """The subjects that need more rounds."""
     bare = times["bare"] + times["bare again"]
-    names = {"shim", "bare", "bare again"} if not is_clearly_within(times["shim"], bare,
-                                                                    bound) else set()
+    names: set[str] = set()
+    for name in defaults(times):
+        if not is_clearly_within(times[name], bare, bound):
+            names |= {name, "bare", "bare again"}
     for top, bottom, limit in CLOSE_PAIRS:
         if bottom in times and not is_clearly_within(times[top], times[bottom], limit):
             names |= {top, bottom}
@@ -146,9 +154,9 @@ def quiet(crowd: Crowd) -> None:
     for load in loads:
         figures = crowd.measure(load)
         size = load.size * (1 if load.step in DIRECTIONS else 2)
-        cpu_s_per_gb = statistics.mean(figures.cpu["shim"]) * 1e3 / size
-        crowd.add(f"quiet: {load.name}" + (", 2 ms apart" if load.pause_ms else ""), figures,
-                  at_most("CPU-seconds per GB", cpu_s_per_gb, 0.35 if size > 8 * MIB else 0.5))
+        crowd.add(f"quiet: {load.name}" + (", 2 ms apart" if load.pause_ms else ""), figures, *(
+            at_most(f"{name}, CPU-seconds per GB", statistics.mean(figures.cpu[name]) * 1e3 / size,
+                    0.35 if size > 8 * MIB else 0.5) for name in defaults(figures.cpu)))
     for load in (Load(step, size) for direction in DIRECTIONS for step, size in (
             (direction, 256 * KIB), (f"rows_64_{direction}", 4 * MIB),
             (f"rows_256_{direction}", 4 * MIB))):
@@ -206,11 +214,12 @@ def latency(crowd: Crowd) -> None:
         for load in (*copies, kernel):
             figures = crowd.measure(load, large, span_ms=50)
             case = f"beside {large.name}: {load.name}" + (f", {load.memory}" if load.size else "")
-            limit = at_most("shim", max(figures.worst["shim"]), WORST_SMALL_COPY_US)
+            limits = [at_most(name, max(figures.worst[name]), WORST_SMALL_COPY_US)
+                      for name in defaults(figures.worst)]
             # No CPU time: it would mostly be the large copy's.
             crowd.bench.results.add(Row(case, "µs", figures.mean, not_slower(figures.mean)))
             crowd.bench.results.add(Row(f"{case}, at worst", "µs", figures.worst,
-                                        [limit] if load.size else []))
+                                        limits if load.size else []))
 
 
 def frees(crowd: Crowd) -> None:

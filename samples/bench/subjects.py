@@ -21,8 +21,9 @@ MIB = 1 << 20
 ANSWER_LIMIT_S = 90
 SHIM_SUBJECTS = ("shim", "traced", "ahead")
 
+STAGING = "IN_PLACE=off"
 # The first of each may take this many times as long as the second, where that is measured too.
-CLOSE_PAIRS = [("ahead", "shim", 1.05), ("shim", "IN_PLACE=off", 1.03)]
+CLOSE_PAIRS = [("ahead", "shim", 1.05), ("shim", STAGING, 1.03)]
 
 Environment = dict[str, str]
 Measured = TypeVar("Measured")
