@@ -11,7 +11,6 @@ TSAN = BUILD / "tsan"
 
 class ThreadSanitizer(Case):
     def run_clean(self, program, *arguments, **variables):
-        # When a thread ends, libunwind takes a lock after the sanitizer has forgotten the thread.
         variables.setdefault("SLIPSTREAM_STACKS", "off")
         env = environment(LD_PRELOAD=TSAN / "lib/libslipstream.so",
                           LD_LIBRARY_PATH=TSAN / "tests/sim", TSAN_OPTIONS="halt_on_error=1",
@@ -41,6 +40,10 @@ class ThreadSanitizer(Case):
     def test_running_ahead(self):
         self.run_clean("tests/differential/differential", 200, 16, 640, "plain",
                        SLIPSTREAM_PINNED_MEMORY="8M", SLIPSTREAM_MODE="ahead")
+
+    def test_running_ahead_with_pinned_memory(self):
+        self.run_clean("tests/differential/differential", 300, 40, 160, "pinned",
+                       SLIPSTREAM_PINNED_MEMORY="256K", SLIPSTREAM_MODE="ahead")
 
     def test_windows_that_open_and_close_under_threads(self):
         # The pause reads stdin, so the threads serve for as long as this command lives.
