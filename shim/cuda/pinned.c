@@ -30,6 +30,7 @@ static struct {
     size_t capacity;
     atomic_size_t handed;
     atomic_bool is_lost;
+    atomic_bool may_be_stale;
 } pinned = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* The first block that ends above the address, or `count`. */
@@ -127,9 +128,19 @@ void pinned_lose_track(void)
     pinned.is_lost = true;
 }
 
+void pinned_note_ended_context(void)
+{
+    pinned.may_be_stale = true;
+}
+
 void pinned_drop_freed(void)
 {
+    CUdevice device;
+
+    if (!pinned.may_be_stale || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return;
     pthread_mutex_lock(&pinned.lock);
+    pinned.may_be_stale = false;
     for (size_t i = pinned.count; i-- > 0;) {
         uintptr_t start = i < pinned.count ? pinned.blocks[i].host_start : 0;
 

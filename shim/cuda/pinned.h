@@ -19,7 +19,9 @@ void pinned_add(struct range range, bool is_plain);
 bool pinned_remove(struct range range);
 void pinned_lose_track(void);
 
-/* After a context has ended, and its memory with it. */
+/* A context's memory ends with it. The driver says which that was once another is current, so
+ * pinned_drop_freed is for every later call. */
+void pinned_note_ended_context(void);
 void pinned_drop_freed(void);
 
 /* Whether there is pinned memory that has not been handed over, and whether any has. */

@@ -73,7 +73,7 @@ static void forget(CUcontext context)
     context_forget(context);
     if (pinned_is_followed) {
         kernels_forget();
-        pinned_drop_freed();
+        pinned_note_ended_context();
     }
 }
 

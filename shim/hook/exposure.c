@@ -8,6 +8,7 @@ unsigned exposure_before_call(const struct call_info *info, unsigned effects)
 {
     enum call_kind kind = call_info_kind(info);
 
+    pinned_drop_freed();
     if (info->traits & UNLOADS)
         kernels_forget();
     /* Such a call may record an event where no hook sees it. */

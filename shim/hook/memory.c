@@ -45,6 +45,8 @@ HOOK(cuModuleGetGlobal_v2, (CUdeviceptr *address, size_t *bytes, CUmodule module
 HOOK(cuLibraryGetGlobal,
      (CUdeviceptr *address, size_t *bytes, CUlibrary library, const char *name),
      (address, bytes, library, name), MAY_SHARE(address))
+/* A library asks for that when another device is going to read the context's memory. */
+HOOK(cuCtxSetFlags, (unsigned flags), (flags), .shares_memory = flags & CU_CTX_SYNC_MEMOPS)
 HOOK(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *wanted), (pool, wanted),
      .shares_memory = wanted && (wanted->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
                                  wanted->handleTypes != CU_MEM_HANDLE_TYPE_NONE))

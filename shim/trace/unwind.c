@@ -20,7 +20,8 @@ static int (*take_backtrace)(void **addresses, int most);
 /* Opened locally and never linked: its _Unwind_* would replace those of the program's libgcc. */
 static void *open_libunwind(void)
 {
-#ifdef __SANITIZE_THREAD__ /* it takes a lock after the sanitizer has forgotten an ending thread */
+#ifdef __SANITIZE_THREAD__ /* it takes a lock after the sanitizer has forgotten an ending thread   \
+                            */
     return NULL;
 #endif
     const char *own_path = loader_module_path(__ehdr_start);

@@ -4,7 +4,7 @@
     tests/exact/safeguards.py BUILD [WORD]
 
 To notice is to get wrong bytes or a wrong error, to crash or to be held up; another path in the
-trace counts only where the mode is `path`. It fails if nothing notices, or if a safeguard's text
+trace counts only where the mode has the word `path`. It fails if nothing notices, or if a safeguard's text
 is no longer in the source.
 """
 import collections
@@ -102,6 +102,9 @@ SAFEGUARDS = [
     Safeguard("the end of running ahead once memory is managed", WAITS,
               "waits_stop(event->cause);", "", "ahead_managed_memory_brings_the_waits_back",
               "ahead"),
+    Safeguard("the kept waits where another device reads the context's memory", WAITS,
+              "(flags & CU_CTX_SYNC_MEMOPS)", "false",
+              "ahead_synchronous_memory_operations_bring_the_waits_back", "ahead path"),
     Safeguard("the kept wait behind a host function", WAITS,
               "return REASON_HOST_WORK;", "(void)0;",
               "ahead_host_function_keeps_waits_while_it_is_pending", "ahead"),
@@ -195,10 +198,11 @@ def judge(safeguard, weakened):
     """Returns a verdict's first word and its reason."""
     from tests.support import exactness
     name = safeguard.scenario
-    settings = {"tight": exactness.TIGHT, "ahead": exactness.AHEAD,
-                "ahead untraced": {**exactness.AHEAD, **exactness.UNTRACED}}.get(safeguard.mode, {})
+    words = {"tight": exactness.TIGHT, "ahead": exactness.AHEAD, "untraced": exactness.UNTRACED}
+    settings = {key: value for word in safeguard.mode.split()
+                for key, value in words.get(word, {}).items()}
     bare = exactness.run([name], False, True)[name]
-    if safeguard.mode == "ahead" and not exactness.can_guard_pages():
+    if "ahead" in safeguard.mode and not exactness.can_guard_pages():
         return "skipped", "without userfaultfd no download runs ahead"
     if bare.said("skip"):
         return "skipped", bare.said("skip")[0]
@@ -210,7 +214,7 @@ def judge(safeguard, weakened):
         return "FAILED", f"{name} fails with the safeguard in place: {found}"
     for attempt in range(1, TRIES + 1):
         outcome = run(LD_PRELOAD=weakened, SIM_SEED=attempt, SCENARIO_SLOW_MS=100 * attempt)
-        wrong_paths = outcome.wrong_paths() if safeguard.mode == "path" else []
+        wrong_paths = outcome.wrong_paths() if "path" in safeguard.mode else []
         if found := outcome.differs_from(bare) or "\n".join(wrong_paths):
             return "noticed", f"{name}, run {attempt}: {found.splitlines()[-1]}"
     return "FAILED", f"{name} does not notice"

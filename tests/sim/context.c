@@ -277,6 +277,12 @@ ENTRY(cuCtxGetFlags, , 7000, NEEDS_CONTEXT, (unsigned *flags), (flags))
     return CUDA_SUCCESS;
 }
 
+ENTRY(cuCtxSetFlags, , 12010, NEEDS_CONTEXT, (unsigned flags), (flags))
+{
+    call.context->flags = flags;
+    return CUDA_SUCCESS;
+}
+
 static CUresult synchronize(CUcontext context)
 {
     CUresult result = context_check(context);

@@ -76,6 +76,14 @@ bool waits_may_be_worth_dropping(void)
     return (waits.has_launched || dropped_any()) && !waits.stopped_for;
 }
 
+/* By another device, as the flag says with which the current context may have been created. */
+static bool context_is_read_directly(void)
+{
+    unsigned flags = 0;
+
+    return driver.cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS);
+}
+
 static enum reason find_obstacle(const struct stream *stream, const struct context *context)
 {
     if (waits.stopped_for)
@@ -84,7 +92,8 @@ static enum reason find_obstacle(const struct stream *stream, const struct conte
 
     if (writer && writer != REASON_PENDING_WRITER)
         return writer;
-    if (pending_any(EFFECT_SHARES_HOST | (pinned_any_handed() ? EFFECT_HOLDS_SMS : 0)))
+    if (context_is_read_directly() ||
+        pending_any(EFFECT_SHARES_HOST | (pinned_any_handed() ? EFFECT_HOLDS_SMS : 0)))
         return REASON_SHARED_MEMORY;
     if (writer)
         return REASON_HOST_WORK;

@@ -65,7 +65,7 @@ static void verify_wait(uint64_t checksum)
     log_warning("verify: pinned memory changed during a wait that run-ahead would have dropped. "
                 "Unless another thread wrote it, a kernel reaches it unseen, and this program "
                 "needs SLIPSTREAM_MODE=exact. No more waits are dropped");
-    waits_stop(REASON_VERIFY_FAILED);
+    waits_stop(REASON_SHARED_MEMORY);
 }
 
 static struct outcome defer(struct transfer *transfer, struct ahead *ahead)

@@ -247,3 +247,27 @@ COLD_SCENARIO(ahead_managed_memory_brings_the_waits_back)
     pass(barrier, KEPT);
     CHECK_HOST((void *)managed, MIB, 2);
 }
+
+COLD_SCENARIO(ahead_pinned_memory_ends_with_its_context)
+{
+    gpu_open(&gpu, 0);
+    slow_fill(NULL, (uintptr_t)pinned_buffer(MIB), MIB, 1);
+    OK(cu.CtxSynchronize());
+    OK(cu.DevicePrimaryCtxReset(0));
+    gpu_open(&gpu, 0);
+    pinned_buffer(MIB);
+    CHECK_HOST(download_behind_a_kernel(BIG, 2, "deferred"), BIG, 2);
+}
+
+/* As a library does before it has a network card read the device's memory. */
+COLD_SCENARIO(ahead_synchronous_memory_operations_bring_the_waits_back)
+{
+    driver_open();
+    OK(cu.CtxCreate(&gpu.context, CU_CTX_SYNC_MEMOPS, 0));
+    gpu_load(&gpu);
+    CHECK_DEVICE(upload_behind_a_kernel(1, KEPT), BIG, 1);
+    gpu_open(&gpu, 0);
+    CHECK_DEVICE(upload_behind_a_kernel(2, "deferred"), BIG, 2);
+    OK(((CUresult(*)(unsigned))driver_function("cuCtxSetFlags", 12010, false))(CU_CTX_SYNC_MEMOPS));
+    CHECK_DEVICE(upload_behind_a_kernel(3, KEPT), BIG, 3);
+}
