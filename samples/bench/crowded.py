@@ -227,7 +227,10 @@ def frees(crowd: Crowd) -> None:
                              ("allocate_pinned", 4 * MIB, "cudaFreeHost")):
         for pause_ms, pace, bound in ((0, "flat out", 1.5), (2, "every 2 ms", NOT_SLOWER)):
             for load in (Load("upload", 4 * MIB), Load("upload", 64 * MIB)):
-                figures = crowd.measure(load, Load(step, size, pause_ms=pause_ms), bound=bound)
+                # Beside these, one call may wait for a tenth of a second.
+                span_ms = SPAN_MS * (5 if call == "cudaFree" and not pause_ms else 1)
+                figures = crowd.measure(load, Load(step, size, pause_ms=pause_ms), span_ms,
+                                        bound=bound)
                 case = f"beside {call} {pace}: {load.name}"
                 crowd.add(case, figures, bound=bound)
                 crowd.bench.results.add(Row(f"{case}, the allocating thread", "µs",

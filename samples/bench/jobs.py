@@ -25,8 +25,8 @@ CAPTURED = "after a capture"
 
 # Two processes of one launch-bound job differ by as much as the shim may cost, so these subjects
 # each have several, named "bare#2" and so on.
-REPEATED = ("bare", "shim", CAPTURED)
-REPEATS = 3
+REPEATED = ("bare", "shim", CAPTURED, "ahead")
+REPEATS = 5
 
 # Subjects that are another one with a flag for the job, or with a trace.
 FLAGGED = {"tuned": ("bare", "--tuned"), "ahead with .item()": ("ahead", "--item"),
@@ -91,6 +91,7 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
     base, *flags = FLAGGED.get(name, (TRACED.get(name, name),))
     trace = trace_of(bench, job, subject) if name in TRACED else None
     env = bench.environment(f"{label}:{base}" if label else base, trace)
+    env["PYTHONHASHSEED"] = "0"
     if trace:
         trace.unlink(missing_ok=True)
         env["NVTX_INJECTION64_PATH"] = env["LD_PRELOAD"]
@@ -128,7 +129,7 @@ def capture_once(bench: Bench, subjects: dict[str, Subject]) -> None:
 
 def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
     def turn(name: str) -> list[float]:
-        time.sleep(IDLE_THREADS_SLEEP_AFTER_S)
+        time.sleep(0 if job.is_launch_bound else IDLE_THREADS_SLEEP_AFTER_S)
         return subjects[name].ask("run")
 
     capture_once(bench, subjects)

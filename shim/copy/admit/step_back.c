@@ -24,9 +24,12 @@
 /* Where every core is in use, a smaller copy is over before a worker gets one. */
 #define CROWDED_COPY_BYTES (16 * MIB)
 
-/* The driver's lock counts as free again after this many copies in a row have gone at this speed.
- */
+/* Workers must earn their CPU time, and what they cost the program outside the copy. */
+#define LEAST_SPEED_UP 1.25
+
+/* The driver's lock counts as free again once so much has been copied at this speed, in a row. */
 #define CALM_COPIES 32
+#define CALM_BYTES (512 * MIB)
 #define CALM_SPEED 2.0
 
 /* Copies of one direction, size and pace, between pages that fault or that do not. */
@@ -36,7 +39,7 @@ struct kind {
     double best_driver_speed; /* in bytes per ns, like the next two */
     double driver_speed;
     double staged_speed;
-    unsigned calm_copies;
+    size_t calm_bytes;
     int64_t trusted_ns; /* the staging for which driver_speed still counts */
 };
 
@@ -87,10 +90,11 @@ static uint64_t expected_driver_ns(const struct kind *kind, const struct transfe
                    kind->trusted_ns > 0 ? kind->driver_speed : MAX(fast, kind->best_driver_speed));
 }
 
-static enum reason pause_of(struct kind *kind, bool is_crowded)
+static enum reason pause_of(struct kind *kind, size_t bytes)
 {
     pthread_mutex_lock(&lock);
-    if ((kind->cause == REASON_FEW_CORES && !is_crowded) || kind->calm_copies >= CALM_COPIES)
+    if ((kind->cause == REASON_FEW_CORES && workers_have_spare_cores()) ||
+        kind->calm_bytes >= MAX(CALM_BYTES, CALM_COPIES * bytes))
         *kind = (struct kind){0};
     enum reason reason =
         payoff_is_paused(&kind->payoff, clock_now_ns()) ? kind->cause : reason_none;
@@ -115,7 +119,7 @@ bool step_back_unexamined(enum direction direction, size_t bytes)
 
     if (!kind)
         return false;
-    if (pause_of(kind, false) != REASON_DRIVER_CONTENDED) {
+    if (pause_of(kind, bytes) != REASON_DRIVER_CONTENDED) {
         *place = NULL;
         return false;
     }
@@ -127,11 +131,13 @@ enum reason step_back_reason(const struct transfer *transfer)
 {
     if (!settings_allow_stepping_back())
         return reason_none;
-    bool is_crowded = workers_are_crowded();
+    /* The driver empties its own buffer as fast as one of our threads could. */
+    bool needs_workers =
+        transfer->bytes < CROWDED_COPY_BYTES || (!transfer->is_upload && !transfer->is_fresh);
 
-    if (is_crowded && transfer->bytes < CROWDED_COPY_BYTES)
+    if (workers_are_crowded() && needs_workers)
         return REASON_FEW_CORES;
-    return pause_of(kind_of(transfer), is_crowded);
+    return pause_of(kind_of(transfer), transfer->bytes);
 }
 
 void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
@@ -144,8 +150,9 @@ void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
     enum reason cause =
         transfer->stalled_ns > taken_ns / 2 ? REASON_DRIVER_CONTENDED : REASON_NO_GAIN;
 
-    if (workers_are_crowded())
+    if (!workers_have_spare_cores())
         cause = REASON_FEW_CORES;
+    taken_ns = (uint64_t)(LEAST_SPEED_UP * (double)taken_ns);
     pthread_mutex_lock(&lock);
     if (!kind->payoff.is_paused)
         kind->cause = cause;
@@ -154,7 +161,7 @@ void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
         contended[transfer->is_upload][size_class(bytes)] = kind;
     kind->staged_speed = blend(kind->staged_speed, (double)bytes / (double)(taken_ns + 1));
     kind->trusted_ns -= (int64_t)taken_ns;
-    kind->calm_copies = 0;
+    kind->calm_bytes = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -171,6 +178,13 @@ void step_back_note_passed(const struct transfer *transfer, bool is_clear)
     pthread_mutex_unlock(&lock);
 }
 
+static uint64_t missed_gain_ns(const struct kind *kind, size_t bytes)
+{
+    if (kind->staged_speed <= kind->driver_speed)
+        return 0;
+    return time_ns(bytes, kind->driver_speed) - time_ns(bytes, kind->staged_speed);
+}
+
 void step_back_note_returned(bool succeeded)
 {
     struct kind *kind = passed.kind;
@@ -184,15 +198,16 @@ void step_back_note_returned(bool succeeded)
     pthread_mutex_lock(&lock);
     kind->driver_speed = blend(kind->trusted_ns > 0 ? kind->driver_speed : 0,
                                (double)passed.bytes / (double)taken_ns);
-    if (kind->cause != REASON_DRIVER_CONTENDED) /* or the memory may have been pinned */
-        kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
-    uint64_t driver_ns = time_ns(passed.bytes, kind->driver_speed);
-    uint64_t staged_ns = kind->staged_speed > 0 ? time_ns(passed.bytes, kind->staged_speed) : 0;
-    bool is_calm =
-        kind->cause == REASON_DRIVER_CONTENDED && taken_ns < time_ns(passed.bytes, CALM_SPEED);
-
-    kind->calm_copies = is_calm ? kind->calm_copies + 1 : 0;
     kind->trusted_ns = (int64_t)(TRUST_FACTOR * taken_ns);
-    payoff_wait(&kind->payoff, taken_ns, driver_ns - MIN(driver_ns, staged_ns));
+    if (kind->cause == REASON_DRIVER_CONTENDED) {
+        /* These times vary too much to compare, and the memory may have been pinned. */
+        bool is_calm = taken_ns < time_ns(passed.bytes, CALM_SPEED);
+
+        kind->calm_bytes = is_calm ? kind->calm_bytes + passed.bytes : 0;
+        payoff_wait(&kind->payoff, taken_ns, 0);
+    } else {
+        kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
+        payoff_wait(&kind->payoff, taken_ns, missed_gain_ns(kind, passed.bytes));
+    }
     pthread_mutex_unlock(&lock);
 }

@@ -6,7 +6,6 @@
 #include "shim/base/clock.h"
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
-#include "shim/copy/host/pace.h"
 #include "shim/cuda/driver.h"
 #include "shim/trace/trace.h"
 
@@ -183,25 +182,13 @@ bool ring_has_room(const struct ring *ring)
                                          end - ring->run_start < MAX_DMA_RUN_BYTES);
 }
 
-void ring_measure_link(const struct ring *ring, bool is_upload)
-{
-    if (ring_in_flight(ring) > 0 || ring->retired_up_to < ring->run_start + MAX_DMA_RUN_BYTES)
-        return;
-    uint64_t now_ns = clock_now_ns();
-    double bytes = (double)(ring->retired_up_to - ring->run_start);
-
-    pace_note_link(is_upload, bytes / (double)(now_ns - ring->run_start_ns + 1), now_ns);
-}
-
 CUresult ring_close_chunk(struct ring *ring, CUstream stream, size_t end)
 {
     unsigned slot = ring->submitted_chunks % MAX_CHUNKS_IN_FLIGHT;
     CUresult result = driver.cuEventRecord(ring->chunk_done[slot], stream);
 
-    if (ring_in_flight(ring) == 0) {
+    if (ring_in_flight(ring) == 0)
         ring->run_start = ring->retired_up_to;
-        ring->run_start_ns = clock_now_ns();
-    }
     if (result == CUDA_SUCCESS) {
         ring->chunk_end[slot] = end;
         ring->submitted_chunks++;

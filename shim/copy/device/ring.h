@@ -24,9 +24,8 @@ struct ring {
     size_t chunk_end[MAX_CHUNKS_IN_FLIGHT];
     unsigned submitted_chunks;
     unsigned retired_chunks;
-    size_t retired_up_to;  /* the `end` of the last chunk known to be done */
-    size_t run_start;      /* where the chunks began that have since followed without a break */
-    uint64_t run_start_ns; /* and when */
+    size_t retired_up_to; /* the `end` of the last chunk known to be done */
+    size_t run_start;     /* where the chunks began that have since followed without a break */
 };
 
 /* Builds whatever the ring lacks. Returns reason_none, or why not. */
@@ -47,9 +46,6 @@ static inline unsigned ring_in_flight(const struct ring *ring)
 
 /* Whether another chunk may be queued now. After MAX_DMA_RUN_BYTES the stream must first drain. */
 bool ring_has_room(const struct ring *ring);
-
-/* Before a chunk in the private stream: if a whole run has just drained, passes its speed on. */
-void ring_measure_link(const struct ring *ring, bool is_upload);
 
 /* Queues the DMAs for bytes [offset, offset + bytes) of `device`, which lie packed at `pinned`. */
 CUresult ring_queue_dma(struct transfer *transfer, enum role role, const struct stream *stream,

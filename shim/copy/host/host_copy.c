@@ -1,7 +1,6 @@
 #include "shim/copy/host/host_copy.h"
 
 #include "shim/base/bytes.h"
-#include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/protection.h"
 #include "shim/base/settings.h"
@@ -11,10 +10,6 @@
 /* With more workers, a caller that moves pieces too gains less than its late DMAs lose. */
 #define MOST_WORKERS_WITH_CALLER 10
 
-/* Workers that must first be woken come too late for more of a small copy. */
-#define SMALL_COPY_BYTES (2 * MIB)
-#define SMALL_COPY_WAKE_UPS 5
-
 #define PREFAULT_LEAD_BYTES (16 * MIB)
 
 static mover choose_mover(const struct piece_spec *spec)
@@ -22,14 +17,6 @@ static mover choose_mover(const struct piece_spec *spec)
     if (!spec->plan.demotes)
         return move_streaming_routines()[0];
     return spec->plan.is_upload ? move_demoting_target : move_demoting_source;
-}
-
-static unsigned choose_helpers(const struct plan *plan)
-{
-    unsigned helpers = plan->caps_helpers ? plan->helpers : pace_helpers(plan, clock_now_ns());
-    bool is_late = plan->bytes < SMALL_COPY_BYTES && !workers_follows_closely();
-
-    return is_late ? MIN(helpers, SMALL_COPY_WAKE_UPS) : helpers;
 }
 
 bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const struct shape *host,
@@ -47,7 +34,10 @@ bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const str
         .key_rights = protection_key_rights(),
     };
 
-    spec.plan.helpers = choose_helpers(&spec.plan);
+    if (!workers_follows_closely())
+        plan_after_pause(&spec.plan);
+    if (!spec.plan.caps_helpers)
+        spec.plan.helpers = pace_helpers(&spec.plan);
     spec.move = choose_mover(&spec);
     *host_copy = (struct host_copy){.queue = piece_queue_begin(&spec),
                                     .plan = spec.plan,

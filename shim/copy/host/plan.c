@@ -15,7 +15,13 @@
 /* A smaller upload is over before the streaming stores of many workers compete with the link. */
 #define MIN_DEMOTED_UPLOAD_BYTES (4 * MIB)
 
+/* More workers than these add much CPU time and next to no speed. */
 #define BYTES_PER_HELPER (64 * KIB)
+#define SMALL_BYTES (2 * MIB)
+#define SMALL_UPLOAD_HELPERS 11
+#define SMALL_DOWNLOAD_HELPERS 8
+#define MIDDLING_BYTES (32 * MIB)
+
 /* Threads that fault within one page table wait for each other, and one covers 2 MiB. */
 #define FRESH_BYTES_PER_HELPER MIB
 #define LEAST_FRESH_HELPERS 3
@@ -38,15 +44,33 @@ static void choose_sizes(struct plan *plan)
         clamp(MIN_CHUNK_BYTES * scale, plan->piece_bytes, plan->max_chunk_bytes);
 }
 
+static void keep_to_few_workers(struct plan *plan)
+{
+    plan->caps_helpers = true;
+    plan->demotes = false;
+    plan->helpers = FEW_WORKERS;
+}
+
 static void choose_download_helpers(struct plan *plan, unsigned workers, bool is_in_background)
 {
     if (workers <= FEW_WORKERS)
         return;
-    plan->caps_helpers =
-        plan->bytes >= MIN_CAPPED_BYTES && (workers < MANY_WORKERS || is_in_background);
-    plan->demotes = !plan->caps_helpers;
-    if (plan->caps_helpers)
-        plan->helpers = FEW_WORKERS;
+    plan->demotes = true;
+    if (plan->bytes >= MIN_CAPPED_BYTES && (workers < MANY_WORKERS || is_in_background))
+        keep_to_few_workers(plan);
+}
+
+static size_t most_helpers(const struct plan *plan)
+{
+    size_t most = plan->bytes / MIN(BYTES_PER_HELPER, 4 * plan->piece_bytes);
+
+    if (plan->is_fresh)
+        most = MIN(most, LEAST_FRESH_HELPERS + plan->bytes / FRESH_BYTES_PER_HELPER);
+    if (plan->is_fresh && plan->is_upload && plan->bytes < MIDDLING_BYTES)
+        most = MIN(most, MANY_WORKERS);
+    if (plan->bytes < SMALL_BYTES)
+        most = MIN(most, plan->is_upload ? SMALL_UPLOAD_HELPERS : SMALL_DOWNLOAD_HELPERS);
+    return most;
 }
 
 struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsigned workers,
@@ -59,10 +83,7 @@ struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsi
 
     choose_sizes(&plan);
     plan.prefaults = plan.is_fresh && (plan.is_upload || bytes >= MIN_PREFAULTED_DOWNLOAD_BYTES);
-    plan.helpers = (unsigned)MIN(workers, bytes / MIN(BYTES_PER_HELPER, 4 * plan.piece_bytes));
-    if (plan.is_fresh)
-        plan.helpers =
-            (unsigned)MIN(plan.helpers, LEAST_FRESH_HELPERS + bytes / FRESH_BYTES_PER_HELPER);
+    plan.helpers = (unsigned)MIN(workers, most_helpers(&plan));
     /* Streaming stores are the fastest for one thread, but those of many compete with the link for
      * the memory's bandwidth, so their uploads go through the cache. */
     if (can_demote && plan.is_upload)
@@ -70,6 +91,17 @@ struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsi
     else if (can_demote && !plan.is_fresh)
         choose_download_helpers(&plan, workers, kind == PLAN_BACKGROUND_DOWNLOAD);
     return plan;
+}
+
+/* Woken workers come too late for much of a small copy. A few with streaming stores empty a
+ * middling download at four fifths of the speed of many, on half the CPU time. */
+void plan_after_pause(struct plan *plan)
+{
+    if (plan->bytes < SMALL_BYTES)
+        plan->helpers = MIN(plan->helpers, FEW_WORKERS);
+    else if (!plan->is_upload && plan->demotes && plan->bytes >= MIN_CAPPED_BYTES &&
+             plan->bytes < MIDDLING_BYTES)
+        keep_to_few_workers(plan);
 }
 
 static size_t to_ring_end(const struct plan *plan, size_t offset)

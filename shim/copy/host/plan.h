@@ -35,6 +35,9 @@ struct plan {
 struct plan plan_make(enum plan_kind kind, size_t bytes, size_t ring_bytes, unsigned workers,
                       bool can_demote);
 
+/* For a copy whose workers must first be woken, and will sleep again after it. */
+void plan_after_pause(struct plan *plan);
+
 /* The next chunk of an upload whose first `ready` bytes are in the ring, or 0 to wait. */
 size_t plan_upload_chunk(const struct plan *plan, size_t submitted, size_t ready,
                          unsigned in_flight);

@@ -13,6 +13,8 @@
 #define LOAD_SAMPLE_NS (5 * MILLISECOND_NS)
 #define LOAD_MEMORY_NS (50 * MILLISECOND_NS)
 
+#define SPARE_CORES 3U /* fewer may be an error of the sample */
+
 /* How long a worker waits within a copy. A longer wait is for a kernel. */
 #define WAIT_IN_COPY_NS (400 * MICROSECOND_NS)
 
@@ -69,12 +71,17 @@ static void follow_load(uint64_t now_ns)
     free_cores = MAX(sample, earlier_sample);
 }
 
+bool workers_have_spare_cores(void)
+{
+    /* No worker may run for as long as this is false, so the caller looks again. */
+    if (free_cores < MIN(SPARE_CORES, limit))
+        follow_load(clock_now_ns());
+    return free_cores >= MIN(SPARE_CORES, limit) || machine_cores == 0;
+}
+
 bool workers_are_crowded(void)
 {
-    /* No worker may run for as long as this holds, so the caller looks again. */
-    if (free_cores == 0)
-        follow_load(clock_now_ns());
-    return free_cores == 0 && machine_cores > 0;
+    return !workers_have_spare_cores() && free_cores == 0;
 }
 
 bool workers_follows_closely(void)

@@ -17,7 +17,8 @@ void workers_set_limit(unsigned workers, unsigned machine_cores);
 /* How many workers may help now. */
 unsigned workers_available(void);
 
-/* Whether the machine's cores are all in use. */
+/* Whether a few of the machine's cores are free, and whether none is. */
+bool workers_have_spare_cores(void);
 bool workers_are_crowded(void);
 
 /* Whether a copy that begins now follows the last one so closely that workers should wait for it.

@@ -27,7 +27,6 @@ static CUresult submit_what_fits(struct download *download, size_t emptied_bytes
 
         if (bytes == 0)
             break;
-        ring_measure_link(ring, false);
         result = ring_queue_dma(download->transfer, ROLE_CHUNK, &ring->stream,
                                 &download->transfer->device, offset, bytes,
                                 ring->memory + offset % plan->ring_bytes);

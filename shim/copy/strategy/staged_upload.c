@@ -31,7 +31,6 @@ static CUresult take_step(struct upload *upload)
     if (room_bytes == 0 && in_flight == 0) {
         result = route_wait_until_clear(route);
     } else if (room_bytes > 0 && chunk_bytes > 0 && ring_has_room(ring)) {
-        ring_measure_link(ring, true);
         result = route_submit(route, MIN(chunk_bytes, room_bytes),
                               ring->memory + route->submitted_bytes % host_copy->plan.ring_bytes);
     } else {

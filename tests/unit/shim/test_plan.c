@@ -1,6 +1,5 @@
 /* How copies are cut up: every plan finishes, within its ring, whatever the size. */
 #include "shim/base/bytes.h"
-#include "shim/base/clock.h"
 #include "shim/copy/host/pace.h"
 #include "shim/copy/host/plan.h"
 #include "tests/unit/unit.h"
@@ -85,25 +84,38 @@ START_TEST(a_download_that_cannot_afford_to_demote_takes_few_workers)
 }
 END_TEST
 
-START_TEST(fast_threads_or_a_slow_link_take_fewer_workers)
+START_TEST(fast_threads_take_fewer_workers)
 {
     struct plan plan = plan_make(PLAN_UPLOAD, 256 * MIB, 16 * MIB, 14, false);
 
-    ck_assert_uint_eq(pace_helpers(&plan, SECOND_NS), 14);
-    pace_note_thread(&plan, 10);
-    ck_assert_uint_eq(pace_helpers(&plan, SECOND_NS), 5);
-    pace_note_link(true, 1, SECOND_NS);
-    ck_assert_uint_eq(pace_helpers(&plan, SECOND_NS), 5);
-    for (int run = 0; run < 10; run++)
-        pace_note_link(true, 22, SECOND_NS);
-    ck_assert_uint_eq(pace_helpers(&plan, SECOND_NS), 2);
-    ck_assert_uint_eq(pace_helpers(&plan, 2 * SECOND_NS), 5);
+    ck_assert_uint_eq(pace_helpers(&plan), 14);
+    pace_note_thread(&plan, 12);
+    ck_assert_uint_eq(pace_helpers(&plan), 6);
+    for (int copy = 0; copy < 10; copy++)
+        pace_note_thread(&plan, 3);
+    ck_assert_uint_eq(pace_helpers(&plan), 14);
+}
+END_TEST
+
+START_TEST(a_lone_copy_of_middling_size_takes_few_workers)
+{
+    struct plan small = plan_make(PLAN_UPLOAD, MIB, 16 * MIB, 14, true);
+    struct plan middling = plan_make(PLAN_DOWNLOAD, 16 * MIB, 16 * MIB, 14, true);
+    struct plan large = plan_make(PLAN_DOWNLOAD, 64 * MIB, 16 * MIB, 14, true);
+
+    plan_after_pause(&small);
+    plan_after_pause(&middling);
+    plan_after_pause(&large);
+    ck_assert_uint_eq(small.helpers, 5);
+    ck_assert(middling.helpers == 5 && !middling.demotes);
+    ck_assert(large.helpers == 14 && large.demotes);
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    tcase_add_test(tests, fast_threads_or_a_slow_link_take_fewer_workers);
+    tcase_add_test(tests, fast_threads_take_fewer_workers);
+    tcase_add_test(tests, a_lone_copy_of_middling_size_takes_few_workers);
     tcase_add_loop_test(tests, a_download_never_overruns_what_has_been_emptied, 0, CASES);
     tcase_add_loop_test(tests, an_upload_sends_only_what_is_ready_and_all_of_it, 0, CASES);
     tcase_add_test(tests, only_many_workers_demote_a_long_copy);
