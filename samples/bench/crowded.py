@@ -19,6 +19,8 @@ MOST_ROUNDS = 12
 NOT_SLOWER = 1.10
 SPAN_MS = 20
 WORST_SMALL_COPY_US = 600
+# The driver sends the smallest uploads without a copy engine.
+SMALL_COPIES = [(4 * KIB, "pageable"), (4 * KIB, "pinned"), (52 * KIB, "pageable")]
 
 
 @dataclass
@@ -209,8 +211,8 @@ def latency(crowd: Crowd) -> None:
     kernel = Load("empty_kernel", pause_ms=0.1)
     for step in (*DIRECTIONS, "upload_behind_kernel"):
         large = Load(step, 256 * MIB, pause_ms=5, most_steps=crowd.bench.longer)
-        copies = [replace(kernel, step=step, size=4 * KIB, memory=memory)
-                  for memory in ("pageable", "pinned") if step in DIRECTIONS]
+        copies = [replace(kernel, step=step, size=size, memory=memory)
+                  for size, memory in SMALL_COPIES if step in DIRECTIONS]
         for load in (*copies, kernel):
             figures = crowd.measure(load, large, span_ms=50)
             case = f"beside {large.name}: {load.name}" + (f", {load.memory}" if load.size else "")
