@@ -25,7 +25,9 @@ def environment(shim=False, sim=False, **variables):
         env["LD_PRELOAD"] = str(SHIM)
     if sim:
         env["LD_LIBRARY_PATH"] = str(SIM)
-        env["SLIPSTREAM_STEP_BACK"] = "off"  # the simulated driver's timings mean nothing
+    # The simulated driver's timings mean nothing, and tests on a GPU run side by side.
+    if sim or has_gpu():
+        env["SLIPSTREAM_STEP_BACK"] = "off"
     env.update({name: str(value) for name, value in variables.items()})
     return env
 
