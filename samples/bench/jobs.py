@@ -41,6 +41,11 @@ WHERE EXISTS (SELECT 1 FROM nvtx_ranges AS range JOIN strings ON strings.id = na
               WHERE text LIKE 'timed %' AND calls.start_ns BETWEEN range.start_ns AND range.end_ns)
 """
 
+TIMED_FROM_NS = """
+SELECT min(start_ns) - (SELECT min(start_ns) FROM calls)
+FROM nvtx_ranges JOIN strings ON strings.id = name_id WHERE text LIKE 'timed %'
+"""
+
 
 @dataclass
 class Job:
@@ -209,7 +214,11 @@ def copy_gb_per_s(trace: Path, direction: str) -> float:
 
 
 def hidden_percent(bench: Bench, trace: Path) -> float:
-    report = bench.run("bin/slipstream", "report", "--format=json", "--nvtx=timed *", trace)
+    """From the first timed turn on. A filter by range would leave out the backward pass, which
+    another thread launches."""
+    with closing(sqlite3.connect(f"{trace.as_uri()}?mode=ro", uri=True)) as db:
+        start_ns = db.execute(TIMED_FROM_NS).fetchone()[0]
+    report = bench.run("bin/slipstream", "report", "--format=json", f"--from={start_ns}ns", trace)
     device = json.loads(report)["devices"][0]
     return float(100 * device["overlap_ns"] / device["copy_busy_ns"])
 

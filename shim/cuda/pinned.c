@@ -29,9 +29,11 @@ static struct {
     atomic_size_t count;
     size_t capacity;
     atomic_size_t handed;
+    atomic_uintptr_t lowest; /* these two only ever widen, so they can be read without the lock */
+    atomic_uintptr_t highest;
     atomic_bool is_lost;
     atomic_bool may_be_stale;
-} pinned = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} pinned = {.lock = PTHREAD_MUTEX_INITIALIZER, .lowest = UINTPTR_MAX};
 
 /* The first block that ends above the address, or `count`. */
 static size_t first_above(uintptr_t address)
@@ -96,6 +98,8 @@ static void insert(struct block added)
     memmove(&pinned.blocks[index + 1], &pinned.blocks[index],
             (pinned.count - index) * sizeof added);
     pinned.blocks[index] = added;
+    pinned.lowest = MIN(pinned.lowest, added.range.start);
+    pinned.highest = MAX(pinned.highest, added.range.end);
     pinned.count++;
 }
 
@@ -166,34 +170,29 @@ static void hand_over(struct block *block)
     block->is_handed = true;
 }
 
-static bool search(const char *start, size_t bytes, bool hands_over)
+bool pinned_search(const void *start, size_t bytes, bool hands_over)
 {
-    if (pinned.count == 0)
-        return false;
-    uintptr_t lowest = pinned.blocks[0].range.start;
-    size_t span_bytes = pinned.blocks[pinned.count - 1].range.end - lowest;
+    struct range bounds = {pinned.lowest, pinned.highest};
+    bool is_locked = false;
     bool found = false;
 
     for (size_t at = 0; at + sizeof(uintptr_t) <= bytes; at += sizeof(uintptr_t)) {
         uintptr_t word;
 
-        memcpy(&word, start + at, sizeof word);
-        struct block *block =
-            word - lowest < span_bytes ? block_meeting((struct range){word, word + 1}) : NULL;
+        memcpy(&word, (const char *)start + at, sizeof word);
+        if (!range_holds(bounds, word))
+            continue;
+        if (!is_locked)
+            pthread_mutex_lock(&pinned.lock);
+        is_locked = true;
+        struct block *block = block_meeting((struct range){word, word + 1});
 
         found |= block != NULL;
         if (block && hands_over)
             hand_over(block);
     }
-    return found;
-}
-
-bool pinned_search(const void *start, size_t bytes, bool hands_over)
-{
-    pthread_mutex_lock(&pinned.lock);
-    bool found = search(start, bytes, hands_over);
-
-    pthread_mutex_unlock(&pinned.lock);
+    if (is_locked)
+        pthread_mutex_unlock(&pinned.lock);
     return found;
 }
 
@@ -207,19 +206,26 @@ void pinned_note_asked(uintptr_t address)
     pthread_mutex_unlock(&pinned.lock);
 }
 
-void pinned_search_upload(struct range source, bool is_pinned)
+static bool is_in_plain_block(struct range range)
 {
     pthread_mutex_lock(&pinned.lock);
-    const struct block *block = is_pinned ? block_meeting(source) : NULL;
+    const struct block *block = block_meeting(range);
+    bool plain = block && block->is_plain;
 
-    if (!is_pinned || (block && block->is_plain))
-        search((const char *)source.start, MIN(range_bytes(source), SEARCHED_UPLOAD_BYTES), true);
     pthread_mutex_unlock(&pinned.lock);
+    return plain;
+}
+
+void pinned_search_upload(struct range source, bool is_pinned)
+{
+    if (!is_pinned || is_in_plain_block(source))
+        pinned_search((const void *)source.start, MIN(range_bytes(source), SEARCHED_UPLOAD_BYTES),
+                      true);
 }
 
 bool pinned_meets(struct range range)
 {
-    if (pinned.count == 0)
+    if (!ranges_meet(range, (struct range){pinned.lowest, pinned.highest}))
         return pinned.is_lost;
     pthread_mutex_lock(&pinned.lock);
     bool meets = block_meeting(range) || pinned.is_lost;

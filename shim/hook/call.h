@@ -90,7 +90,8 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
         call->effects |= EFFECT_WRITES_HOST;
     call->is_slow = !size_refusal || is_contended || info->batch || info->before || info->after ||
                     (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
-                    program_has_listeners() || (kind && trace_is_recording());
+                    (program_has_listeners() && info->traits != ALLOCATES) ||
+                    (kind && trace_is_recording());
     if (call->is_slow) {
         call->info = *info;
         call_begin_slow(call, size_refusal);

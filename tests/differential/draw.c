@@ -109,7 +109,7 @@ static void draw_buffers(struct lane *lane, struct action *action)
         action->kernel = KERNEL_FILL + draw_below(lane, 3);
         action->reads = action->kernel != KERNEL_FILL;
         action->delay_ns =
-            draw_below(lane, lane->has_managed ? 3 : 2) ? 0 : draw_below(lane, 400000);
+            draw_below(lane, 3) < (lane->has_managed ? 2 : 1) ? 0 : draw_below(lane, 400000);
         break;
     case MEMSET:
         action->dst.buffer = draw_device(lane);

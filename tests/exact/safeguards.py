@@ -4,8 +4,8 @@
     tests/exact/safeguards.py BUILD [WORD]
 
 To notice is to get wrong bytes or a wrong error, to crash or to be held up; another path in the
-trace counts only where the mode has the word `path`. It fails if nothing notices, or if a safeguard's text
-is no longer in the source.
+trace counts only where the mode has the word `path`. It fails if nothing notices, or if a
+safeguard's text is no longer in the source.
 """
 import collections
 import os

@@ -11,6 +11,9 @@
 #include "shim/cuda/pending.h"
 #include "shim/watch/mappings.h"
 
+/* Deferring a copy costs more than a wait of this length. */
+#define SHORT_WAIT_NS (30 * MICROSECOND_NS)
+
 /* A deferred download takes up to three look-ups, and saves at most its time on the link. */
 #define FREE_LOOK_UP_NS (20 * MICROSECOND_NS)
 #define BYTES_PER_LOOK_UP_NS 100
@@ -62,8 +65,17 @@ void ahead_discard(struct ahead *ahead)
 
 bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream)
 {
-    return driver_record_event(&ahead->probe, stream->handle) &&
-           driver.cuEventQuery(ahead->probe) == CUDA_ERROR_NOT_READY;
+    dropped_poll();
+    if (!streams_have_work && !dropped_any())
+        return false;
+    uint64_t end_ns =
+        dropped_any() || !settings_allow_stepping_back() ? 0 : clock_now_ns() + SHORT_WAIT_NS;
+    bool is_busy = driver_record_event(&ahead->probe, stream->handle);
+
+    do
+        is_busy = is_busy && driver.cuEventQuery(ahead->probe) == CUDA_ERROR_NOT_READY;
+    while (is_busy && clock_now_ns() < end_ns);
+    return is_busy;
 }
 
 bool ahead_look_ups_cost_too_much(size_t bytes)

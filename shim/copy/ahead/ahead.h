@@ -32,7 +32,7 @@ void ahead_free_device_memory(struct ahead *ahead);
 /* After ahead_finish, once the context is gone. */
 void ahead_discard(struct ahead *ahead);
 
-/* Whether the stream has any work to wait for. */
+/* Whether the stream has work that is worth running ahead of. */
 bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream);
 
 /* Whether looking up mappings is so slow that a copy of this size would lose by it. Any thread. */

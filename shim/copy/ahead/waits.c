@@ -30,7 +30,8 @@ static struct {
     _Atomic enum reason stopped_for; /* why no wait is ever dropped again */
     atomic_bool has_launched;        /* since the last copy that waited */
     atomic_bool has_dropped;         /* since the last launch: see sites.h */
-    bool is_forked;                  /* the threads that would finish our work are gone */
+    atomic_bool has_unasked_launch;
+    bool is_forked; /* the threads that would finish our work are gone */
 } waits = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool is_in_call;
@@ -74,6 +75,11 @@ void waits_stop(enum reason cause)
 bool waits_may_be_worth_dropping(void)
 {
     return (waits.has_launched || dropped_any()) && !waits.stopped_for;
+}
+
+bool waits_saw_launch(void)
+{
+    return waits.has_unasked_launch && atomic_exchange(&waits.has_unasked_launch, false);
 }
 
 /* By another device, as the flag says with which the current context may have been created. */
@@ -148,6 +154,8 @@ static void note_launch(void)
 {
     if (!waits.has_launched)
         waits.has_launched = true;
+    if (!waits.has_unasked_launch)
+        waits.has_unasked_launch = true;
     if (!waits.has_dropped || pthread_mutex_trylock(&waits.lock) != 0)
         return;
     waits.has_dropped = false;

@@ -13,6 +13,9 @@ void waits_start(void);
 /* Whether a wait may be dropped now, and is likely to be a long one. Asks nothing of the driver. */
 bool waits_may_be_worth_dropping(void);
 
+/* Whether the program has launched a kernel since this was last asked. */
+bool waits_saw_launch(void);
+
 /*
  * Returns the context's run-ahead state, which is the caller's until waits_end_dropping; or NULL,
  * with the reason why a wait for this stream must be kept.

@@ -101,7 +101,8 @@ static struct outcome drop(struct transfer *transfer, struct context *context,
 
 static struct outcome run(struct transfer *transfer, struct context *context)
 {
-    if (settings.mode != MODE_AHEAD || !transfer->may_wait)
+    if (settings.mode != MODE_AHEAD || !transfer->may_wait ||
+        (transfer->is_upload && !streams_have_work && !dropped_any()))
         return outcome_declined(reason_none);
     return drop(transfer, context, defer);
 }

@@ -7,9 +7,11 @@
 #include "shim/base/settings.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/restorer.h"
+#include "shim/copy/ahead/waits.h"
 #include "shim/copy/strategy/deferred.h"
 #include "shim/trace/unwind.h"
 
+#define MIN_LONG_BYTES (6 * MIB)
 #define MIN_PART_BYTES (8 * page_bytes())
 #define MAX_PARTS 1024 /* each takes a few mappings */
 
@@ -103,9 +105,19 @@ static enum reason begin(struct transfer *transfer, struct ahead *ahead, uint64_
     return parts > MAX_PARTS ? REASON_TOO_LARGE : begin_parts(transfer, ahead, parts, download_id);
 }
 
+/* Whether it takes longer than it takes to guard it. */
+static bool is_long(const struct transfer *transfer)
+{
+    return !transfer->is_small &&
+           (transfer->bytes >= MIN_LONG_BYTES || !settings_allow_stepping_back());
+}
+
 struct outcome deferred_download(struct transfer *transfer, struct ahead *ahead)
 {
     struct range destination = shape_range(&transfer->host);
+    /* Where launches and large downloads take turns, one gains even with nothing ahead of it: the
+     * next kernel can run under it. A run of downloads gains nothing. */
+    bool may_precede_kernels = waits_saw_launch() && is_long(transfer);
 
     if (!shape_is_linear(&transfer->host) || !shape_is_linear(&transfer->device))
         return outcome_declined(REASON_SHAPE);
@@ -114,8 +126,7 @@ struct outcome deferred_download(struct transfer *transfer, struct ahead *ahead)
     sites_judge(&ahead->sites, restorer_saw_fault, false);
     struct site *site = sites_skipping_at(&ahead->sites, destination.start);
 
-    /* A large download gains even with nothing ahead of it: what follows can run under it. */
-    if (!site && transfer->is_small && !ahead_stream_is_busy(ahead, transfer->stream))
+    if (!site && !may_precede_kernels && !ahead_stream_is_busy(ahead, transfer->stream))
         return outcome_declined(reason_none);
     if (!site)
         site = sites_find(&ahead->sites, unwind_hash(), destination.start);

@@ -223,6 +223,19 @@ COLD_SCENARIO(ahead_process_has_many_mappings)
     }
 }
 
+/* As a model is moved off the GPU. No kernel could run under these. */
+SCENARIO(ahead_run_of_downloads_is_not_deferred)
+{
+    CUdeviceptr buffer = device_pattern(BIG, 1);
+    uint8_t *results[] = {host_buffer(BIG), host_buffer(BIG)};
+    for (size_t i = 0; i < 2; i++) {
+        OK(cu.MemcpyDtoH(results[i], buffer, BIG));
+        OK(cu.CtxSynchronize());
+        CHECK_HOST(results[i], BIG, 1);
+        expect_ahead("d2h", results[i], BIG, i ? "staged" : "deferred");
+    }
+}
+
 /* Unlike a free, removing a mapping waits for nothing. */
 SCENARIO(ahead_mapping_is_removed_after_the_copy)
 {
