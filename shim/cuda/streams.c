@@ -247,8 +247,8 @@ struct stream *streams_enter(CUstream handle, unsigned effects)
         /* Before the work is counted, or the pause would wait for it. */
         if (table->pauses)
             wait_while_paused();
-        for (unsigned i = 0; i < EFFECT_COUNT; i++)
-            entry->queueing[i] += effects >> i & 1;
+        for (unsigned rest = effects; rest; rest &= rest - 1)
+            entry->queueing[__builtin_ctz(rest)]++;
         if (!entry->prev)
             update_busy(entry);
         if ((effects & EFFECT_HOLDS_SMS) && stream_table_hold(&entry->stream)->is_held)
@@ -263,11 +263,9 @@ void streams_leave(struct stream *stream, unsigned effects)
     struct stream_entry *entry = (struct stream_entry *)stream;
 
     pthread_mutex_lock(&table->lock);
-    for (unsigned i = 0; i < EFFECT_COUNT; i++) {
-        if (effects >> i & 1) {
-            entry->queueing[i]--;
-            entry->latest[i] = count_work();
-        }
+    for (unsigned rest = effects; rest; rest &= rest - 1) {
+        entry->queueing[__builtin_ctz(rest)]--;
+        entry->latest[__builtin_ctz(rest)] = count_work();
     }
     release(entry);
     pthread_mutex_unlock(&table->lock);
