@@ -70,7 +70,7 @@ def busy_together(bench: Bench, loop: list[object]) -> Row:
 
 def ahead(bench: Bench) -> None:
     """`serial_loop --unaligned` with 64 MiB each way and a kernel as long as two pinned copies,
-    and `acquisition`."""
+    or as one, and `acquisition`."""
     copy_ms = pinned_copy_ms(bench)
     loop = ["--unaligned", "--kernel-ms", 2 * copy_ms]
     times = serial_loop(bench, ["bare", "shim", "ahead", "pinned", "pipelined"], *loop)
