@@ -1,6 +1,8 @@
 /* Allocating, registering and freeing memory. Every free but the stream-ordered one waits. */
 #include "tests/sim/entry.h"
 
+#include <unistd.h>
+
 static CUresult obtain(enum memory memory, size_t bytes, CUdeviceptr *out)
 {
     struct region *region;
@@ -92,8 +94,13 @@ ENTRY(cuMemHostRegister, _v2, 6050, NEEDS_CONTEXT, (void *start, size_t bytes, u
     if (result)
         return result;
     entry_touch_begin();
-    struct pin *pin = pin_create((uintptr_t)start, bytes);
+    if (settings.register_us)
+        usleep((useconds_t)settings.register_us);
+    struct pin *pin = settings.pins_pages ? NULL : pin_create((uintptr_t)start, bytes);
+    bool is_pinned = !settings.pins_pages || page_pin_create(start, bytes);
     entry_touch_end();
+    if (!is_pinned)
+        return CUDA_ERROR_INVALID_VALUE;
     region_add((struct region){
         .address = (uintptr_t)start,
         .bytes = bytes,

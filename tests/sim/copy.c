@@ -49,12 +49,23 @@ static uint8_t *locate(const struct copy *copy, const struct copy_end *end)
     return region_bytes(end->address, span_bytes(copy, end));
 }
 
+/* Even if a small upload's source is pinned, the driver reads it with the CPU. */
+static bool reaches_page_pins(const struct copy *copy)
+{
+    return settings.pins_pages && copy->src.memory != MEMORY_PAGEABLE &&
+           copy->dst.memory != MEMORY_PAGEABLE &&
+           (is_host(&copy->dst) || total_bytes(copy) > settings.cpu_read_bytes);
+}
+
 static void move_rows(const struct copy *copy, uint8_t *dst, const uint8_t *src)
 {
     for (size_t z = 0; z < copy->depth; z++)
-        for (size_t y = 0; y < copy->height; y++)
-            memmove(dst + z * copy->dst.slice_bytes + y * copy->dst.pitch_bytes,
-                    src + z * copy->src.slice_bytes + y * copy->src.pitch_bytes, copy->width_bytes);
+        for (size_t y = 0; y < copy->height; y++) {
+            uint8_t *to = dst + z * copy->dst.slice_bytes + y * copy->dst.pitch_bytes;
+            const uint8_t *from = src + z * copy->src.slice_bytes + y * copy->src.pitch_bytes;
+            if (!reaches_page_pins(copy) || !page_pins_move(to, from, copy->width_bytes))
+                memmove(to, from, copy->width_bytes);
+        }
 }
 
 static bool should_corrupt(const struct copy *copy)

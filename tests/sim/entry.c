@@ -56,6 +56,9 @@ static void read_settings(void)
         .time_slice_us = number("SIM_TIME_SLICE_US", 0),
         .dma_mib_per_s = number("SIM_DMA_MIB_PER_S", 0),
         .deadlock_ns = number("SIM_DEADLOCK_S", 20) * 1000000000,
+        .pins_pages = number("SIM_PIN_PAGES", 0),
+        .cpu_read_bytes = number("SIM_CPU_READ_KIB", 24) << 10,
+        .register_us = number("SIM_REGISTER_US", 0),
         .log = number("SIM_LOG", 0),
         .fail_name = getenv("SIM_FAIL_NAME"),
         .attributes = getenv("SIM_ATTRIBUTES"),
@@ -217,7 +220,7 @@ ENTRY(cuInit, , 2000, NEEDS_NOTHING, (unsigned flags), (flags))
         return CUDA_ERROR_NO_DEVICE;
     if (phase == UNSTARTED) {
         queue_start();
-        pins_start();
+        (settings.pins_pages ? page_pins_start : pins_start)();
         pthread_atfork(NULL, NULL, after_fork_in_child);
         atexit(at_exit);
         phase = STARTED;

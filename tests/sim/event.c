@@ -9,6 +9,7 @@ enum {
 struct CUevent_st {
     CUcontext context; /* NULL while the slot is free */
     uint64_t marker_id;
+    bool awaits_context;
     CUgraph capture; /* the latest record went into this */
 };
 
@@ -69,6 +70,7 @@ static CUresult record(CUevent event, CUstream handle)
     if (stream->context != event->context)
         return CUDA_ERROR_INVALID_HANDLE;
     event->capture = stream->capture;
+    event->awaits_context = false;
     event->marker_id = stream->capture ? 0 : queue_add(stream, &(struct op){.name = "event"})->id;
     return CUDA_SUCCESS;
 }
@@ -82,6 +84,19 @@ STREAM_ENTRY(cuEventRecordWithFlags, , _ptsz, 11010,
              (CUevent event, CUstream handle, unsigned flags), (event, handle, flags))
 {
     return flags ? CUDA_ERROR_NOT_SUPPORTED : record(event, handle);
+}
+
+/* Only queries are modelled: the event stays unfinished for as long as the context has work. */
+ENTRY(cuCtxRecordEvent, , 12050, NEEDS_INIT, (CUcontext context, CUevent event), (context, event))
+{
+    CUresult result = check(event);
+    if (result || (result = capture_check_context_wait(context)))
+        return result;
+    if (context != event->context)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *event =
+        (struct CUevent_st){.context = context, .awaits_context = queue_context_is_busy(context)};
+    return CUDA_SUCCESS;
 }
 
 static CUresult check_for_waiting(CUevent event)
@@ -98,6 +113,8 @@ ENTRY(cuEventQuery, , 2000, NEEDS_INIT, (CUevent event), (event))
 {
     queue_step();
     CUresult result = check_for_waiting(event);
+    if (!result && event->awaits_context && queue_context_is_busy(event->context))
+        return CUDA_ERROR_NOT_READY;
     return !result && queue_is_pending(event->marker_id) ? CUDA_ERROR_NOT_READY : result;
 }
 

@@ -218,6 +218,11 @@ static bool context_has_work(CUcontext context, uint64_t up_to_id)
     return false;
 }
 
+bool queue_context_is_busy(CUcontext context)
+{
+    return context_has_work(context, last_id);
+}
+
 bool queue_stream_is_busy(CUstream stream)
 {
     return stream_has_work(stream, last_id);

@@ -67,6 +67,8 @@ void region_remove(struct region *region)
     }
     if (region->pin)
         pin_destroy(region->pin);
+    if (region->origin == ORIGIN_REGISTERED && settings.pins_pages)
+        page_pin_destroy(region->backing);
     DL_DELETE(regions, region);
     deallocate(region);
 }

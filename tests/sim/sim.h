@@ -42,6 +42,9 @@ struct settings {
     uint64_t dma_mib_per_s;
     uint64_t time_slice_us;
     uint64_t deadlock_ns;
+    uint64_t pins_pages;
+    uint64_t cpu_read_bytes;
+    uint64_t register_us;
     uint64_t log;
     const char *fail_name;
     const char *attributes;
@@ -115,6 +118,14 @@ void pins_start(void);
 struct pin *pin_create(uintptr_t start, size_t bytes);
 uint8_t *pin_bytes(const struct pin *pin, uintptr_t address, size_t bytes);
 void pin_destroy(struct pin *pin);
+
+/* page_pins.c, which needs no lock, and stands in for pins.c with SIM_PIN_PAGES */
+
+void page_pins_start(void);
+bool page_pin_create(void *start, size_t bytes);
+void page_pin_destroy(void *start);
+/* Returns false, having done nothing, if neither address is in such a pin. */
+bool page_pins_move(uint8_t *dst, const uint8_t *src, size_t bytes);
 
 /* region.c */
 
@@ -256,6 +267,7 @@ void queue_step(void);
 void queue_step_sometimes(void);
 bool queue_is_pending(uint64_t id);
 bool queue_stream_is_busy(CUstream stream);
+bool queue_context_is_busy(CUcontext context);
 void queue_wait_op(uint64_t id);
 void queue_wait_turn(struct op *op);
 void queue_wait_stream(CUstream stream);
