@@ -16,7 +16,7 @@ PRODUCTS = [
      "shim",
      "shim/copy",
      "shim/copy/strategy",
-     "shim/copy/ahead shim/copy/admit",
+     "shim/copy/ahead shim/copy/admit shim/copy/inplace",
      "shim/copy/device",
      "shim/copy/host",
      "shim/copy/transfer",

@@ -41,4 +41,17 @@
 /* No more of the program's memory waits for deferred downloads, or lies unread after them. */
 #define MAX_BYTES_ASIDE ((size_t)16 << 30)
 
+/* No smaller buffer is pinned in place. The driver reads sources of a few pages with the CPU. */
+#define IN_PLACE_MIN_BYTES ((size_t)128 << 10)
+
+/* The ranks on a machine together pin at most one part in this many of the memory. */
+#define IN_PLACE_MEMORY_SHARE 16
+
+/* A buffer is pinned by this copy of it, an even number. By then the driver has lost more time on
+ * it than the pin costs. */
+static inline size_t in_place_copies(size_t bytes)
+{
+    return 8 + 2 * (((size_t)8 << 20) / bytes);
+}
+
 #endif

@@ -20,6 +20,8 @@ const size_t option_row_count = sizeof option_rows / sizeof *option_rows;
 
 static const char *const mode_names[] = {"exact", "off", "ahead"};
 
+static const char *const choice_names[] = {"auto", "on", "off"};
+
 const char *mode_name(enum mode mode)
 {
     return mode_names[mode];
@@ -30,6 +32,14 @@ uint64_t options_window_ns(const struct options *options)
     if (options->duration_ns || !options->every_ns)
         return options->duration_ns;
     return MIN(DEFAULT_WINDOW_NS, options->every_ns / 2 + 1);
+}
+
+bool options_pin_in_place(const struct options *options)
+{
+    /* Whoever allows no pinned memory for staging wants none, unless they say so. */
+    return options->mode != MODE_OFF && options->in_place_bytes > 0 &&
+           (options->in_place == CHOICE_ON ||
+            (options->in_place == CHOICE_AUTO && options->pinned_bytes > 0));
 }
 
 static const char *set_mode(enum mode *mode, const char *text)
@@ -54,6 +64,19 @@ static const char *set_switch(bool *value, const char *text)
         }
     }
     return "on or off";
+}
+
+static const char *set_choice(enum choice *choice, const char *text)
+{
+    bool is_on;
+
+    if (strcasecmp(text, "auto") == 0)
+        *choice = CHOICE_AUTO;
+    else if (!set_switch(&is_on, text))
+        *choice = is_on ? CHOICE_ON : CHOICE_OFF;
+    else
+        return "auto, on or off";
+    return NULL;
 }
 
 static const char *set_path(char *path, const char *text)
@@ -85,14 +108,16 @@ const char *options_set(struct options *options, const struct option_row *row, c
 {
     void *field = (char *)options + row->offset;
 
-    if (row->type != OPTION_PATH && strcmp(row->fallback, "auto") == 0 &&
-        strcasecmp(text, "auto") == 0) {
+    if ((row->type == OPTION_COUNT || row->type == OPTION_SIZE) &&
+        strcmp(row->fallback, "auto") == 0 && strcasecmp(text, "auto") == 0) {
         *(uint64_t *)field = OPTION_AUTO;
         return NULL;
     }
     switch (row->type) {
     case OPTION_MODE:
         return set_mode(field, text);
+    case OPTION_CHOICE:
+        return set_choice(field, text);
     case OPTION_PATH:
         return set_path(field, text);
     case OPTION_SWITCH:
@@ -120,6 +145,8 @@ void options_format(const struct options *options, const struct option_row *row,
 
     if (row->type == OPTION_MODE)
         snprintf(out, out_bytes, "%s", mode_name(*(const enum mode *)field));
+    else if (row->type == OPTION_CHOICE)
+        snprintf(out, out_bytes, "%s", choice_names[*(const enum choice *)field]);
     else if (row->type == OPTION_PATH)
         snprintf(out, out_bytes, "%s", (const char *)field);
     else if (row->type == OPTION_SWITCH)

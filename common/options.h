@@ -18,6 +18,12 @@ enum mode {
     MODE_AHEAD,
 };
 
+enum choice {
+    CHOICE_AUTO,
+    CHOICE_ON,
+    CHOICE_OFF,
+};
+
 /* Of a capture, and of a repeated window. */
 #define DEFAULT_WINDOW_NS 5000000000ULL
 
@@ -40,9 +46,15 @@ enum mode {
     X(warm_up_bytes, "warm-up", "SLIPSTREAM_WARM_UP", SIZE, "auto", \
       "pageable bytes that a context copies before the shim sets itself up") \
     X(pinned_bytes, "pinned-memory", "SLIPSTREAM_PINNED_MEMORY", SIZE, "64MiB", \
-      "the most pinned memory per context") \
+      "the most pinned memory per context for staging") \
     X(landing_bytes, "landing-memory", "SLIPSTREAM_LANDING_MEMORY", SIZE, "512MiB", \
       "the most device memory per context for uploads that run under earlier kernels") \
+    X(in_place, "in-place", "SLIPSTREAM_IN_PLACE", CHOICE, "auto", \
+      "pin reused buffers in place: auto where the program cannot tell, on wherever possible") \
+    X(in_place_bytes, "in-place-memory", "SLIPSTREAM_IN_PLACE_MEMORY", SIZE, "auto", \
+      "the most memory of the program's that is pinned in place") \
+    X(in_place_copies, "in-place-after", "SLIPSTREAM_IN_PLACE_AFTER", COUNT, "auto", \
+      "pin a buffer at this copy of it, whether or not that pays") \
     X(trace_bytes, "trace-size", "SLIPSTREAM_TRACE_SIZE", SIZE, "1GiB", \
       "stop recording when the trace is this large") \
     X(delay_ns, "delay", "SLIPSTREAM_DELAY", DURATION, "0s", \
@@ -59,6 +71,7 @@ enum mode {
       "print no warnings and no summary")
 
 #define OPTION_FIELD_MODE(field) enum mode field;
+#define OPTION_FIELD_CHOICE(field) enum choice field;
 #define OPTION_FIELD_PATH(field) char field[PATH_MAX];
 #define OPTION_FIELD_SWITCH(field) bool field;
 #define OPTION_FIELD_COUNT(field) uint64_t field;
@@ -80,6 +93,7 @@ struct options {
 
 enum option_type {
     OPTION_MODE,
+    OPTION_CHOICE,
     OPTION_PATH,
     OPTION_SWITCH,
     OPTION_COUNT,
@@ -115,6 +129,9 @@ void options_from_environment(struct options *options, char *const *environment,
 
 /* How long a window lasts; 0 for the rest of the run. */
 uint64_t options_window_ns(const struct options *options);
+
+/* Whether these settings let any buffer be pinned in place. */
+bool options_pin_in_place(const struct options *options);
 
 const char *mode_name(enum mode mode);
 

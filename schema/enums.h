@@ -60,7 +60,8 @@
     X(ACTION_PASSED, 1, "passed", "handed to the driver unchanged") \
     X(ACTION_STAGED, 2, "staged", "sent in chunks through pinned memory") \
     X(ACTION_LANDED, 3, "landed", "staged, and sent while earlier work still ran") \
-    X(ACTION_DEFERRED, 4, "deferred", "returned before the copy was done")
+    X(ACTION_DEFERRED, 4, "deferred", "returned before the copy was done") \
+    X(ACTION_IN_PLACE, 5, "in_place", "sent straight from or to its own pages, pinned in place")
 
 #define REASONS(X) \
     X(REASON_MODE_OFF, 1, "mode_off", "the mode is off") \
@@ -102,7 +103,12 @@
     X(REASON_NO_GAIN, 37, "no_gain", "such copies were measured to be no faster than the driver's") \
     X(REASON_DRIVER_CONTENDED, 38, "driver_contended", "other threads keep the driver's lock busy") \
     X(REASON_SHARED_GPU, 39, "shared_gpu", "commits had to wait for the GPU, as for another process") \
-    X(REASON_MANY_MAPPINGS, 40, "many_mappings", "before Linux 6.11, so many mappings are slow to search")
+    X(REASON_MANY_MAPPINGS, 40, "many_mappings", "before Linux 6.11, so many mappings are slow to search") \
+    X(REASON_IN_PLACE_NOT_ON, 41, "in_place_not_on", "reused, but only --in-place=on pins it here") \
+    X(REASON_UNPINNABLE, 42, "unpinnable", "reused, but its pages cannot be watched or moved") \
+    X(REASON_PAGES_CHANGE, 43, "pages_change", "reused, but its pages were freed, protected or forked") \
+    X(REASON_PIN_LIMIT, 44, "pin_limit", "reused, but the memory or time for pinning is spent") \
+    X(REASON_PIN_FAILED, 45, "pin_failed", "reused, but the driver did not pin it")
 
 #define GAPS(X) \
     X(GAP_NO_CUPTI, 1, "no_cupti", "CUPTI could not be used: there are no GPU timings") \

@@ -41,8 +41,10 @@ struct flag_table {
 };
 
 static const char *const value_names[] = {
-    [OPTION_MODE] = "MODE", [OPTION_PATH] = "PATH", [OPTION_SWITCH] = "on|off",
-    [OPTION_COUNT] = "N",   [OPTION_SIZE] = "SIZE", [OPTION_DURATION] = "TIME",
+    [OPTION_MODE] = "MODE",          [OPTION_PATH] = "PATH",
+    [OPTION_SWITCH] = "on|off",      [OPTION_COUNT] = "N",
+    [OPTION_SIZE] = "SIZE",          [OPTION_DURATION] = "TIME",
+    [OPTION_CHOICE] = "auto|on|off",
 };
 
 static bool is_trace_row(const struct option_row *row)

@@ -14,6 +14,7 @@
 #include "analyzer/launch/preload.h"
 #include "common/host/cores.h"
 #include "common/host/cupti_search.h"
+#include "common/host/pinning.h"
 #include "common/host/userfault.h"
 
 #define OLDEST_DRIVER 12000
@@ -160,13 +161,49 @@ static void check_userfaultfd(struct diagnosis *diagnosis)
 
     if (fd < 0) {
         note(diagnosis, "userfaultfd", CHECK_WARNING,
-             alloc_printf("%s: --mode ahead cannot defer downloads; other modes do not need it",
-                          strerror(errno)),
+             alloc_printf("%s: --mode ahead cannot defer downloads", strerror(errno)),
              USERFAULT_REMEDY);
         return;
     }
     close(fd);
     note(diagnosis, "userfaultfd", CHECK_OK, alloc_string("catches kernel-mode faults too"), NULL);
+}
+
+static void check_in_place(struct diagnosis *diagnosis, const struct options *options)
+{
+    static const struct {
+        const char *detail;
+        const char *remedy;
+    } verdicts[] = {
+        [PINNING_UNNOTICED] = {"auto and on both pin reused buffers", NULL},
+        [PINNING_UNPRIVILEGED] = {"auto pins nothing, because another thread's system call could "
+                                  "fail while a buffer is being pinned; on pins reused buffers",
+                                  "use --in-place=on, or " USERFAULT_REMEDY},
+        [PINNING_OLD_KERNEL] = {"auto pins nothing, because before Linux 5.19 copy-on-write can "
+                                "replace a pinned page; on pins reused buffers",
+                                "use a newer kernel, or read about --in-place=on in the manual"},
+        [PINNING_KERNELS_REACH_PAGEABLE] =
+            {"auto pins nothing, because this GPU's kernels can use "
+             "pageable memory, but not while it is watched; on pins reused buffers",
+             "use --in-place=on if no kernel is given pageable memory"},
+        [PINNING_NO_WATCHER] = {"neither auto nor on pins anything, because the kernel would not "
+                                "report freed pages",
+                                "use Linux 5.14 or later (6.10 on Arm), and let the container's "
+                                "seccomp profile allow userfaultfd"},
+    };
+    enum pinning_support support = pinning_probe();
+
+    if (diagnosis->bare.kernels_reach_pageable && support != PINNING_NO_WATCHER)
+        support = PINNING_KERNELS_REACH_PAGEABLE;
+    bool is_as_wished = support == PINNING_UNNOTICED || !options_pin_in_place(options) ||
+                        (options->in_place == CHOICE_ON && support != PINNING_NO_WATCHER);
+
+    note(diagnosis, "in_place", is_as_wished ? CHECK_OK : CHECK_WARNING,
+         support == PINNING_NO_WATCHER
+             ? alloc_string(verdicts[support].detail)
+             : alloc_printf("%s, up to %s", verdicts[support].detail,
+                            format_bytes(pinning_budget_bytes(options->in_place_bytes)).text),
+         verdicts[support].remedy);
 }
 
 static void check_measurement(struct diagnosis *diagnosis)
@@ -192,6 +229,7 @@ void check_machine(struct diagnosis *diagnosis, const struct options *options)
     check_cores(diagnosis);
     check_locked_memory(diagnosis, options->pinned_bytes);
     check_userfaultfd(diagnosis);
+    check_in_place(diagnosis, options);
     check_measurement(diagnosis);
 }
 

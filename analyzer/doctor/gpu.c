@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #define ATTRIBUTE_ASYNC_ENGINE_COUNT 40
+#define ATTRIBUTE_PAGEABLE_MEMORY_ACCESS 88
 
 bool gpu_ok(const struct gpu *gpu, int result, const char *doing)
 {
@@ -50,6 +51,10 @@ static bool enter_device(const struct gpu *gpu, int ordinal)
            gpu_ok(gpu,
                   gpu->cuDeviceGetAttribute(&probe->copy_engines, ATTRIBUTE_ASYNC_ENGINE_COUNT,
                                             device),
+                  "cuDeviceGetAttribute") &&
+           gpu_ok(gpu,
+                  gpu->cuDeviceGetAttribute(&probe->kernels_reach_pageable,
+                                            ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device),
                   "cuDeviceGetAttribute") &&
            gpu_ok(gpu, gpu->cuDevicePrimaryCtxRetain(&context, device), "creating a context") &&
            gpu_ok(gpu, gpu->cuCtxSetCurrent(context), "cuCtxSetCurrent");

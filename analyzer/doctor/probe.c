@@ -35,8 +35,9 @@ void probe_run(enum probe_task task, int device, struct probe *probe)
     char task_flag[32];
     char device_flag[32];
     char *argv[] = {(char[]){"/proc/self/exe"}, (char[]){"doctor"}, task_flag, device_flag, NULL};
-    char *variables[] = {(char[]){"SLIPSTREAM_MODE=exact"}, (char[]){"SLIPSTREAM_TRACE=off"},
-                         (char[]){"SLIPSTREAM_WARM_UP=0"}, (char[]){"SLIPSTREAM_QUIET=on"}, NULL};
+    char *variables[] = {(char[]){"SLIPSTREAM_MODE=exact"},   (char[]){"SLIPSTREAM_TRACE=off"},
+                         (char[]){"SLIPSTREAM_WARM_UP=0"},    (char[]){"SLIPSTREAM_QUIET=on"},
+                         (char[]){"SLIPSTREAM_IN_PLACE=off"}, NULL};
     struct launch_request request = {
         .argv = argv,
         .variables = variables,

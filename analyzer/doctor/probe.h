@@ -46,6 +46,7 @@ struct probe {
     int driver_version;
     int device_count;
     int copy_engines;
+    int kernels_reach_pageable;
     char device_name[PROBE_TEXT_BYTES];
     bool can_pin; /* as much as the shim would pin */
     struct copy_times pageable;

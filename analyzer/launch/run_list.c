@@ -46,6 +46,7 @@ static bool add_counters(const char *entry, struct run_counters *sum)
     sum->saved_ns += counters_saved_ns(&part);
     sum->cpu_ns += part.cpu_ns;
     sum->lacked_userfaultfd += part.lacked_userfaultfd;
+    sum->in_place_pins += part.in_place_pins;
     for (enum direction direction = 0; direction < direction_count; direction++) {
         struct copy_count rewritten = counters_rewritten(&part, direction);
 

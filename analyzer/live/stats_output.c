@@ -120,6 +120,9 @@ static void print_process(const struct screen *screen, const struct sample *now,
                  format_ns((int64_t)now->counters.cpu_ns).text);
     if (saved_ns)
         screen_print(screen, STYLE_PLAIN, "  saved: about %s", format_ns((int64_t)saved_ns).text);
+    if (now->counters.in_place_pins)
+        screen_print(screen, STYLE_PLAIN, "  pinned in place: %s",
+                     format_bytes(now->counters.in_place_bytes).text);
     fputc('\n', screen->out);
     if (now->cupti != CUPTI_DETACHED)
         screen_paragraph(screen, STYLE_WARNING, "  ", cupti_state_meaning(now->cupti));
@@ -163,6 +166,8 @@ static void write_process(struct json *json, const struct sample *sample)
     json_string(json, "cupti", cupti_state_name(sample->cupti));
     json_uint(json, "cpu_ns", sample->counters.cpu_ns);
     json_known_int(json, "saved_ns", saved_ns ? (int64_t)saved_ns : -1);
+    json_uint(json, "in_place_pins", sample->counters.in_place_pins);
+    json_uint(json, "in_place_bytes", sample->counters.in_place_bytes);
     json_begin_array(json, "actions");
     for (struct row row = {0}; next_action(&sample->counters, &row);) {
         json_begin_object(json, NULL);
@@ -236,6 +241,21 @@ static const struct family {
     {"passed_bytes_total", "Their bytes.", offsetof(struct copy_count, bytes), true},
 };
 
+/* One figure for each process. */
+static const struct total {
+    const char *name;
+    const char *type;
+    const char *help;
+    size_t offset;
+} totals[] = {
+    {"cpu_seconds_total", "counter", "CPU time of the shim's own threads.",
+     offsetof(struct counters, cpu_ns)},
+    {"in_place_pins_total", "counter", "Buffers that were pinned in place.",
+     offsetof(struct counters, in_place_pins)},
+    {"in_place_bytes", "gauge", "The program's memory that is pinned in place.",
+     offsetof(struct counters, in_place_bytes)},
+};
+
 static void write_rows(FILE *out, const struct family *family, const struct sample *sample)
 {
     bool (*next)(const struct counters *, struct row *) =
@@ -260,10 +280,14 @@ void stats_write_prometheus(FILE *out, struct samples now)
         for (size_t j = 0; j < now.count; j++)
             write_rows(out, &families[i], &now.items[j]);
     }
-    begin_family(out, "cpu_seconds_total", "counter", "CPU time of the shim's own threads.");
-    for (size_t i = 0; i < now.count; i++) {
-        begin_sample(out, "cpu_seconds_total", &now.items[i]);
-        end_sample(out, now.items[i].counters.cpu_ns, true);
+    for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
+        begin_family(out, total->name, total->type, total->help);
+        for (size_t i = 0; i < now.count; i++) {
+            begin_sample(out, total->name, &now.items[i]);
+            end_sample(out,
+                       *(const uint64_t *)((const char *)&now.items[i].counters + total->offset),
+                       total->offset == offsetof(struct counters, cpu_ns));
+        }
     }
     begin_family(out, "cupti_attached", "gauge", "1 while CUPTI is attached and slows launches.");
     for (size_t i = 0; i < now.count; i++) {

@@ -91,6 +91,10 @@ void summary_print_counters(FILE *out, const struct run_counters *counters)
     text_printf(out, PREFIX "the rewritten copies took %s, and the shim's threads %s of CPU\n",
                 format_ns((int64_t)counters->rewritten.host_ns).text,
                 format_ns((int64_t)counters->cpu_ns).text);
+    if (counters->in_place_pins)
+        text_printf(out, PREFIX "pinned %s %s in place\n",
+                    format_count(counters->in_place_pins).text,
+                    plural(counters->in_place_pins, "buffer", "buffers"));
     if (counters->saved_ns)
         text_printf(out,
                     PREFIX "that saved about %s%s, going by the copies that the driver made in "

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyzer/base/numbers.h"
+#include "common/allowance.h"
 #include "common/limits.h"
 
 /* What the benchmark measures, by enum estimate. */
@@ -178,6 +179,19 @@ static struct copy_plan plan_rewritten(const struct subject *copy, enum action a
     return plan;
 }
 
+static struct copy_plan plan_in_place(const struct subject *copy)
+{
+    struct copy_plan plan = plan_pinned(copy);
+
+    plan.returns = RETURNS_AFTER_MAIN;
+    plan.return_ns = copy->machine->wake_ns.value;
+    if (copy->forecast->lands)
+        land(copy, false, &plan);
+    if (copy->forecast->pins)
+        plan.held_ns += (double)allowance_pin_cost_ns(copy->transfer->bytes);
+    return plan;
+}
+
 static struct copy_plan plan_recorded(const struct subject *copy)
 {
     return copy->recording->steps[copy->index].blocks ? plan_recorded_blocking(copy)
@@ -185,8 +199,8 @@ static struct copy_plan plan_recorded(const struct subject *copy)
 }
 
 /* For a copy that takes another path than it did: adds what its call does besides copying. */
-static struct copy_plan in_place_of_recorded(const struct subject *copy, struct copy_plan plan,
-                                             double before_ns)
+static struct copy_plan instead_of_recorded(const struct subject *copy, struct copy_plan plan,
+                                            double before_ns)
 {
     struct unexplained kept = {0};
 
@@ -200,12 +214,18 @@ static struct copy_plan in_place_of_recorded(const struct subject *copy, struct 
 
 static struct copy_plan plan_under_shim(const struct subject *copy, struct treatment treatment)
 {
+    /* The trace does not show whether the buffer could be pinned. */
+    if (treatment.action == ACTION_IN_PLACE && copy->scenario->estimate == ESTIMATE_HIGH)
+        treatment = copy->forecast->unpinned;
     if (!treatment_rewrites(treatment) ||
         (copy->transfer->path == VIA_SHIM &&
          (treatment.action != ACTION_DEFERRED || copy->forecast->sets_up)))
         return plan_recorded(copy);
-    return in_place_of_recorded(copy, plan_rewritten(copy, treatment.action),
-                                copy->forecast->sets_up ? set_up_ns[copy->scenario->estimate] : 0);
+    return instead_of_recorded(copy,
+                               treatment.action == ACTION_IN_PLACE
+                                   ? plan_in_place(copy)
+                                   : plan_rewritten(copy, treatment.action),
+                               copy->forecast->sets_up ? set_up_ns[copy->scenario->estimate] : 0);
 }
 
 /* A small download is a value that the host needs before it can go on. */
@@ -225,7 +245,7 @@ static struct copy_plan plan_hidden(const struct subject *copy)
         plan.return_ns = fmin(plan.return_ns, copy->machine->call_ns.value);
     if (blocks && !can_be_hidden(copy->details))
         plan.returns = RETURNS_AFTER_MAIN;
-    return in_place_of_recorded(copy, plan, 0);
+    return instead_of_recorded(copy, plan, 0);
 }
 
 bool copy_plan_drops_wait(const struct recording *recording, const struct scenario *scenario,
@@ -268,9 +288,9 @@ struct copy_plan copy_plan_make(const struct recording *recording, const struct 
         (handling == HANDLING_OFF && transfer->path == VIA_DRIVER))
         return plan_recorded(&copy);
     if (handling == HANDLING_PINNED)
-        return in_place_of_recorded(&copy, plan_pinned(&copy), 0);
+        return instead_of_recorded(&copy, plan_pinned(&copy), 0);
     if (handling == HANDLING_OFF)
-        return in_place_of_recorded(&copy, plan_staged(&copy, VIA_DRIVER), 0);
+        return instead_of_recorded(&copy, plan_staged(&copy, VIA_DRIVER), 0);
     return plan_under_shim(&copy, handling == HANDLING_AHEAD ? copy.forecast->ahead
                                                              : copy.forecast->exact);
 }

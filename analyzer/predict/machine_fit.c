@@ -74,6 +74,7 @@ static void observe_transfer(const struct recording *recording, uint32_t index,
 
     if (transfer->unit > UNIT_DOWNLOAD || transfer->bytes < LEAST_TELLING_BYTES ||
         transfer->landed_ns != 0 || recording->model->copy_calls[copy].untouched_percent > 0 ||
+        recording->model->copy_calls[copy].action == ACTION_IN_PLACE ||
         (transfer->path == VIA_SHIM && recording->forecast.copies[copy].sets_up))
         return;
     /* Staging begins before the first byte crosses the link. */

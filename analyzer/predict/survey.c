@@ -39,6 +39,7 @@ static void survey_copy(const struct recording *recording, const struct op *op,
     survey->changes[HANDLING_PINNED] = true;
     survey->changes[HANDLING_OFF] |= is_chunk;
     survey->changes[HANDLING_EXACT] |= !is_chunk && forecast.exact.action != ACTION_PASSED;
+    survey->has_pins |= !is_chunk && forecast.exact.action == ACTION_IN_PLACE;
     survey->changes[HANDLING_AHEAD] |= is_deferred;
     survey->has_deferred_downloads |= is_deferred && op->direction == DIRECTION_D2H;
     if (forecast.exact.action == ACTION_PASSED && op->bytes >= *largest_passed_bytes) {
@@ -181,6 +182,10 @@ struct remarks survey_write_notes(const struct survey *survey, const struct reco
                                  plural(left_out, "record was", "records were")));
     if (shim)
         add(&notes, shim);
+    if (survey->has_pins)
+        add(&notes, alloc_string("The time under the shim needs reused buffers to be pinned in "
+                                 "place: `slipstream doctor` says whether that takes "
+                                 "--in-place=on. Its range reaches the time without."));
     if (faults_ns > TELLING_FAULTS * span_ns(recording))
         add(&notes, alloc_string("The trace does not say which downloads went into "
                                  "untouched memory, whose page faults cost the driver "

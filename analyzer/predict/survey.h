@@ -13,6 +13,7 @@ struct remarks {
 struct survey {
     bool changes[HANDLING_COUNT]; /* whether any copy would take another path */
     bool has_peer_copies;
+    bool has_pins;               /* the shim would pin some buffer in place */
     bool has_deferred_downloads; /* under run-ahead */
     bool lacks_host_memory;
     enum reason passed_for; /* that of the largest pageable copy that the shim would not rewrite */

@@ -6,6 +6,8 @@
     "set the sysctl vm.unprivileged_userfaultfd=1 or grant access to /dev/userfaultfd; in Docker " \
     "add --device /dev/userfaultfd"
 
+#define USERFAULT_MODE_WRITE_PROTECT 2 /* UFFDIO_REGISTER_MODE_WP, from Linux 5.7 */
+
 /*
  * Returns a non-blocking descriptor that also catches faults inside system calls and reports
  * unmapped, emptied and moved ranges, or -1 with errno set.

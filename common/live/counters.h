@@ -27,6 +27,8 @@ struct counters {
     struct driver_speed driver[direction_count];
     uint64_t cpu_ns;             /* of the shim's own threads */
     uint64_t lacked_userfaultfd; /* downloads that run-ahead could not defer for that reason */
+    uint64_t in_place_pins;      /* how often a buffer has been pinned in place */
+    uint64_t in_place_bytes;     /* pinned in place now */
 };
 
 /* The sums over the processes of a run. */
@@ -37,6 +39,7 @@ struct run_counters {
     uint64_t saved_ns;
     uint64_t cpu_ns;
     uint64_t lacked_userfaultfd;
+    uint64_t in_place_pins;
 };
 
 #define COUNTERS_WORDS (sizeof(struct counters) / sizeof(uint64_t))

@@ -12,11 +12,6 @@
 #include "shim/base/log.h"
 #include "shim/base/thread.h"
 
-#ifndef MADV_POPULATE_READ /* headers before Linux 5.14 */
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
-
 /* From the kernel's Documentation/admin-guide/mm/pagemap.rst. */
 #define PAGE_IS_PRESENT (1ULL << 63)
 #define PAGE_IS_FILE_OR_SHARED (1ULL << 61)
@@ -40,12 +35,20 @@ bool pages_accessible(const char *start, size_t bytes, bool writing)
 {
     int advice = writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 
-    return can_populate(start, 1, advice) && can_populate(start + bytes - 1, 1, advice);
+    const char *last = start + bytes - 1;
+
+    return can_populate(start, 1, advice) &&
+           (page_of(last) == page_of(start) || can_populate(last, 1, advice));
 }
 
 bool pages_all_readable(const char *start, size_t bytes)
 {
     return can_populate(start, bytes, MADV_POPULATE_READ);
+}
+
+bool pages_all_writable(const char *start, size_t bytes)
+{
+    return can_populate(start, bytes, MADV_POPULATE_WRITE);
 }
 
 static int pagemap = -1; /* stays open, since opening it costs several samples' time */

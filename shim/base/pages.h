@@ -4,12 +4,24 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_READ /* headers before Linux 5.14 */
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
+#ifndef MADV_GUARD_INSTALL /* headers before Linux 6.13 */
+#define MADV_GUARD_INSTALL 102
+#endif
 
 /* Whether the first and last byte can be read, or written. True where the kernel cannot say. */
 bool pages_accessible(const char *start, size_t bytes, bool writing);
 
-/* Whether every page can be read; a mapping that allows it may still have guard regions. Slow. */
+/* Whether every page can be read, or written; even a mapping that allows it may have guard regions.
+ * Slow. */
 bool pages_all_readable(const char *start, size_t bytes);
+bool pages_all_writable(const char *start, size_t bytes);
 
 /* How many of `samples` pages, spread over the range, would fault; -1 if the kernel will not say.
  * With cold caches a sample takes a microsecond or two. */

@@ -35,7 +35,9 @@ static inline bool ranges_meet(struct range a, struct range b)
 /* The whole pages that hold the range. */
 static inline struct range range_pages(struct range range)
 {
-    return (struct range){round_down(range.start, page_bytes()), round_up(range.end, page_bytes())};
+    uintptr_t mask = page_bytes() - 1;
+
+    return (struct range){range.start & ~mask, (range.end + mask) & ~mask};
 }
 
 #endif

@@ -5,7 +5,9 @@
 #include "shim/copy/admit/step_back.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/waits.h"
+#include "shim/copy/inplace/policy.h"
 #include "shim/copy/strategy/deferred.h"
+#include "shim/copy/strategy/in_place.h"
 #include "shim/copy/strategy/posted.h"
 #include "shim/copy/strategy/staged.h"
 #include "shim/copy/strategy/verify.h"
@@ -16,6 +18,7 @@
 /* In the order in which they are tried. */
 static const struct strategy *const strategies[] = {
     &deferred_strategy,
+    &in_place_strategy,
     &staged_strategy,
     &posted_strategy,
 };
@@ -26,6 +29,7 @@ void dispatch_start(struct core_limits cores)
 {
     gain_start(cores);
     counting_start(gain_reason_below_least());
+    policy_start();
     if (settings.mode == MODE_AHEAD)
         waits_start();
 }
@@ -108,8 +112,8 @@ static bool write_record(struct outcome outcome, const struct transfer *transfer
 static struct outcome carry_out(struct transfer *transfer)
 {
     struct context_use use;
-    enum reason refusal =
-        enter_context(transfer->stream, transfer->is_small ? 0 : transfer->bytes, &use);
+    bool warms_up = !transfer->is_small || policy_is_due(transfer);
+    enum reason refusal = enter_context(transfer->stream, warms_up ? transfer->bytes : 0, &use);
 
     if (refusal)
         return outcome_declined(refusal);
@@ -127,14 +131,14 @@ static struct outcome judge_and_carry_out(struct transfer *transfer, enum reason
         refusal = size_refusal;
     if (!refusal)
         return carry_out(transfer);
-    transfer->is_small = refusal == size_refusal;
+    transfer->is_small = refusal == size_refusal || policy_is_due(transfer);
     if (transfer->is_small && is_offered_to_any(transfer)) {
         struct outcome outcome = carry_out(transfer);
 
         if (outcome.status == OUTCOME_DONE || outcome.reason == REASON_VERIFY_FAILED)
             return outcome;
     }
-    return outcome_declined(refusal);
+    return outcome_declined(policy_refusal(transfer) ? policy_refusal(transfer) : refusal);
 }
 
 static enum reason examine(const struct request *request, enum reason size_refusal,
@@ -161,6 +165,7 @@ bool dispatch_copy(const struct request *request, enum reason size_refusal, stru
     enum reason refusal = examine(request, size_refusal, &transfer, &call->copy);
 
     call->copy.bytes = shape_bytes(&request->from.shape);
+    policy_admit(request, refusal ? NULL : &transfer);
     if (!refusal && call->id)
         untouched_estimate(&call->copy);
     struct outcome outcome =

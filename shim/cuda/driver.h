@@ -20,7 +20,8 @@
     X(cuDeviceTotalMem_v2) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy_v2) \
     X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) X(cuMemAddressFree) \
     X(cuMemAddressReserve) X(cuMemCreate) X(cuMemGetAddressRange_v2) \
-    X(cuMemGetAllocationGranularity) X(cuMemGetInfo_v2) X(cuMemHostRegister_v2) X(cuMemMap) \
+    X(cuMemGetAllocationGranularity) X(cuMemGetInfo_v2) X(cuMemHostRegister_v2) \
+    X(cuMemHostUnregister) X(cuMemMap) \
     X(cuMemRelease) X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpy2DAsync_v2) \
     X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoHAsync_v2) X(cuMemcpyHtoDAsync_v2) \
     X(cuPointerGetAttributes) X(cuStreamCreate) X(cuStreamCreateWithPriority) \
@@ -32,7 +33,7 @@
 #define DRIVER_OPTIONAL(X) \
     X(cuCtxFromGreenCtx) X(cuMemHostGetDevicePointer_v2) X(cuStreamGetGreenCtx) X(cuStreamGetId) \
     X(cuFuncGetParamInfo) X(cuKernelGetParamInfo) X(cuMemGetAllocationPropertiesFromHandle) \
-    X(cuStreamWaitValue32_v2) X(cuStreamWriteValue32_v2)
+    X(cuCtxRecordEvent) X(cuStreamWaitValue32_v2) X(cuStreamWriteValue32_v2)
 /* clang-format on */
 
 #define DRIVER_FIELD(name) __typeof__(name) *name;

@@ -16,6 +16,7 @@ enum program_event_kind {
     PROGRAM_SHARES,          /* from now on, code that no hook sees may follow the GPU's progress */
     PROGRAM_LACKS_MEMORY,    /* a call has failed for lack of device memory, and will be repeated */
     PROGRAM_REMAPS,          /* before host pages are moved or pinned; may come inside malloc */
+    PROGRAM_PROTECTS,        /* likewise, before a change that the watcher does not report */
     PROGRAM_MAY_END_CONTEXT, /* before a call that may destroy some context */
     PROGRAM_ENDED_CONTEXT,   /* the context's handles are no longer valid */
     PROGRAM_FORKS,           /* followed by PROGRAM_FORKED, in both processes */
@@ -41,7 +42,7 @@ struct program_event {
     bool is_launch;         /* CALLS */
     bool is_child;          /* FORKED */
     enum reason cause;      /* SHARES */
-    struct range range;     /* REMAPS */
+    struct range range;     /* REMAPS, PROTECTS */
     CUcontext context;      /* ENDED_CONTEXT */
 };
 

@@ -89,8 +89,9 @@ static void announce(const struct call *call)
                                          .is_launch = call_info_kind(info) == CALL_KERNEL});
 }
 
-void call_begin_slow(struct call *call, enum reason size_refusal)
+void call_begin_slow(struct call *call, enum reason size_refusal, bool is_reused)
 {
+    bool may_rewrite = !size_refusal || is_reused;
     const struct call_info *info = &call->info;
     enum call_kind kind = call_info_kind(info);
 
@@ -99,7 +100,7 @@ void call_begin_slow(struct call *call, enum reason size_refusal)
         trace_call_begin(&call->record);
     if (kind == CALL_COPY)
         call->timer =
-            counting_time(!size_refusal || info->batch || call->record.id, !streams_have_work);
+            counting_time(may_rewrite || info->batch || call->record.id, !streams_have_work);
     /* If the thread were cancelled half way, the workers would go on writing into its memory. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
     if (pinned_is_followed && (info->traits & MAKES_CONTEXT))
@@ -108,8 +109,7 @@ void call_begin_slow(struct call *call, enum reason size_refusal)
         trace_note_graph();
     if (info->traits & UNTRACKED)
         unknown_note_call(info->entry->name);
-    if ((info->traits & UNTRACKED) || !size_refusal ||
-        (program_has_listeners() && kind == CALL_COPY))
+    if ((info->traits & UNTRACKED) || may_rewrite || (program_has_listeners() && kind == CALL_COPY))
         unknown_check();
     if (pinned_is_followed)
         call->effects |= exposure_before_call(info, call->effects);

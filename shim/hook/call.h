@@ -12,6 +12,8 @@
 #include <pthread.h>
 
 #include "shim/base/thread.h"
+#include "shim/copy/admit/copiers.h"
+#include "shim/copy/inplace/reuse.h"
 #include "shim/cuda/order.h"
 #include "shim/cuda/pointer.h"
 #include "shim/events/events.h"
@@ -47,7 +49,7 @@ struct call {
 };
 
 /* `size_refusal` is what gain_judge_size said of the call's copy, if it has one. */
-void call_begin_slow(struct call *call, enum reason size_refusal);
+void call_begin_slow(struct call *call, enum reason size_refusal, bool is_reused);
 void call_end_slow(struct call *call);
 
 /* After the driver ran out of device memory. Returns whether another attempt might succeed. */
@@ -78,23 +80,26 @@ CALL_INLINE void call_note_order(const struct call *call, const struct call_info
 CALL_INLINE void call_track(struct call *call, const struct call_info *info)
 {
     enum reason size_refusal = info->request ? gain_judge_size(info->request) : REASON_SMALL;
+    enum reason reuse_refusal = info->request ? reuse_count(info->request) : REASON_SMALL;
     enum call_kind kind = call_info_kind(info);
 
+    if (kind == CALL_COPY)
+        copiers_note();
     if (info->request)
-        call->size_refusal = size_refusal;
+        call->size_refusal = reuse_refusal == REASON_SMALL ? size_refusal : reuse_refusal;
     /* Asking about the target would wait for the driver's lock as well. */
     bool is_contended = size_refusal == REASON_DRIVER_CONTENDED;
 
     if (call_info_target(info) &&
         (is_contended ? pointer_memory_is_shared : pointer_may_be_pinned(call_info_target(info))))
         call->effects |= EFFECT_WRITES_HOST;
-    call->is_slow = !size_refusal || is_contended || info->batch || info->before || info->after ||
-                    (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
-                    (program_has_listeners() && info->traits != ALLOCATES) ||
+    call->is_slow = !size_refusal || !reuse_refusal || is_contended || info->batch ||
+                    info->before || info->after || (info->traits & SLOW_PATH_TRAITS) ||
+                    info->shares_memory || (program_has_listeners() && info->traits != ALLOCATES) ||
                     (kind && trace_is_recording());
     if (call->is_slow) {
         call->info = *info;
-        call_begin_slow(call, size_refusal);
+        call_begin_slow(call, size_refusal, !reuse_refusal);
     } else if (call_follows_work(kind) && streams_have_work) {
         call_enter_stream(call, info);
         call->mark = streams_mark();

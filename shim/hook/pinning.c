@@ -4,6 +4,7 @@
 #include "shim/cuda/pointer.h"
 #include "shim/events/events.h"
 #include "shim/hook/call.h"
+#include "shim/watch/gate.h"
 
 /* The subject of these calls. */
 struct pinning {
@@ -36,15 +37,17 @@ static void after_pinning(struct call *call, CUresult result)
         pinned_add(range_of(call), pinning->is_plain);
 }
 
-/* The driver pins pages in a way that cannot wait for a guard. */
+/* The driver pins pages in a way that cannot wait for one that lies aside. */
 static void before_registering(struct call *call)
 {
     before_pinning(call);
+    gate_enter(range_of(call));
     program_raise((struct program_event){.kind = PROGRAM_REMAPS, .range = range_of(call)});
 }
 
 static void after_registering(struct call *call, CUresult result)
 {
+    gate_leave();
     if (result == CUDA_SUCCESS)
         pointer_note_registered(range_of(call).start, range_bytes(range_of(call)));
     after_pinning(call, result);

@@ -105,3 +105,13 @@ void counting_add_examined(const struct copy_outcome *copy, struct copy_timer ti
     if (host_ns && timer.was_unhindered && is_like_a_rewritten_copy(copy))
         note_driver_speed(copy, host_ns);
 }
+
+void counting_add_pin(void)
+{
+    __atomic_fetch_add(&live->counters.in_place_pins, 1, __ATOMIC_RELAXED);
+}
+
+void counting_change_in_place_bytes(uint64_t change_bytes)
+{
+    __atomic_fetch_add(&live->counters.in_place_bytes, change_bytes, __ATOMIC_RELAXED);
+}

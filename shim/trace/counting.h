@@ -26,6 +26,10 @@ static inline struct copy_timer counting_time(bool is_timed, bool is_unhindered)
 /* As the call returns. */
 void counting_add_examined(const struct copy_outcome *copy, struct copy_timer timer);
 
+/* A buffer has been pinned in place. The bytes wrap round, so a change may stand for a decrease. */
+void counting_add_pin(void);
+void counting_change_in_place_bytes(uint64_t change_bytes);
+
 extern _Thread_local struct thread_slot *counting_slot;
 
 void counting_add_without_slot(enum direction direction, uint64_t bytes, enum reason reason);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -86,13 +87,13 @@ static struct mapping parse(const char *line)
 }
 
 /* Returns 0 or an errno, which is ENOENT if nothing is mapped there. */
-static int query_mapping(int fd, uintptr_t address, struct mapping *mapping)
+static int query_mapping(int fd, uintptr_t address, bool asks_name, struct mapping *mapping)
 {
     char name[LINE_START_BYTES] = "";
     struct query query = {.own_bytes = sizeof query,
                           .address = address,
-                          .name_bytes = sizeof name,
-                          .name = (uintptr_t)name};
+                          .name_bytes = asks_name ? sizeof name : 0,
+                          .name = asks_name ? (uintptr_t)name : 0};
     int result = ioctl(fd, QUERY_MAPPING, &query);
 
     if (result != 0 && errno == ENAMETOOLONG) { /* a file's, so not the stack's */
@@ -149,7 +150,7 @@ static bool read_mapping_at(struct reader *reader, uintptr_t address, struct map
     struct mapping last = {0};
 
     if (!reader->reading_since_ns) {
-        int error = query_mapping(reader->fd, address, mapping);
+        int error = query_mapping(reader->fd, address, true, mapping);
 
         if (error == 0 || error == ENOENT)
             return error == 0;
@@ -173,6 +174,21 @@ bool mappings_find(uintptr_t address, struct mapping *mapping)
 
     close_reader(&reader);
     return found;
+}
+
+static int kept_fd = -1;
+
+static void keep_open(void)
+{
+    kept_fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+}
+
+bool mappings_ask(uintptr_t address, struct mapping *mapping)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, keep_open);
+    return query_mapping(kept_fd, address, false, mapping) == 0;
 }
 
 uint64_t mappings_file(struct range range)

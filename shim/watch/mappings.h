@@ -20,6 +20,10 @@ struct mapping {
 /* Returns false if nothing is mapped at `address`, or /proc will not say. */
 bool mappings_find(uintptr_t address, struct mapping *mapping);
 
+/* The same in one system call, but the main stack counts as plain. False also before Linux 6.11.
+ * Not for the child of a fork. */
+bool mappings_ask(uintptr_t address, struct mapping *mapping);
+
 /* The one file that the range maps: FILE_NONE if all of it is private and anonymous, and
  * FILE_UNKNOWN if there are several or /proc will not say. */
 uint64_t mappings_file(struct range range);

@@ -3,15 +3,12 @@
 #include <errno.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 
 #include "common/host/userfault.h"
 
-#ifndef UFFDIO_REGISTER_MODE_WP /* headers before Linux 5.7 */
-#define UFFDIO_REGISTER_MODE_WP 2
-#endif
-
-static int fd = -1;
+static atomic_int fd = -1;
 static bool is_privileged;
 
 bool userfault_start(void)
@@ -20,6 +17,11 @@ bool userfault_start(void)
     is_privileged = fd >= 0;
     if (!is_privileged)
         fd = userfault_open_unprivileged();
+    return fd >= 0;
+}
+
+bool userfault_is_open(void)
+{
     return fd >= 0;
 }
 
@@ -55,7 +57,7 @@ bool userfault_register(struct range range)
 /* No page is ever write-protected, so nothing faults. */
 bool userfault_register_for_changes(struct range range)
 {
-    return register_as(range, UFFDIO_REGISTER_MODE_WP);
+    return register_as(range, USERFAULT_MODE_WRITE_PROTECT);
 }
 
 void userfault_wake(struct range range)

@@ -24,6 +24,7 @@ struct watch_event {
 
 bool userfault_start(void);
 void userfault_close(void);
+bool userfault_is_open(void);
 
 /* Whether a system call sleeps on a missing page too. If not, it fails with EFAULT. */
 bool userfault_is_privileged(void);

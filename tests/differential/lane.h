@@ -136,6 +136,16 @@ void order_before(struct lane *lane, const struct action *action);
 void order_after(struct lane *lane, const struct action *action);
 void order_wait_on_host(struct lane *lane, enum stream stream);
 
+/* pages.c: reused buffers, and changes to their pages. */
+
+/* Makes the range one mapping again, since only such a buffer is pinned. */
+void renew_pages(CUdeviceptr start, size_t bytes);
+void change_pages(struct lane *lane);
+void aim_at_reused(struct lane *lane, struct action *action);
+/* Now and then issues the action while another thread changes a neighbour. Returns whether it did.
+ */
+bool issue_beside_a_change(struct lane *lane, struct action *action);
+
 /* issue.c: the driver calls, and the same effects on the model. */
 
 void issue(struct lane *lane, struct action *action);

@@ -1,5 +1,5 @@
 /*
- * differential FIRST_SEED COUNT BUFFER_KIB plain|pinned|full
+ * differential FIRST_SEED COUNT BUFFER_KIB plain|pinned|full [reuse]
  *
  * Runs generated programs, and prints for each its seed, a digest of its return codes and whether
  * all bytes were right. A seed gives the same program wherever it stands in the range. The steps
@@ -7,6 +7,7 @@
  *
  * Plain programs have only pageable and device memory. Pinned ones also have pinned and registered
  * memory, host functions and graphs, and full ones managed memory too.
+ * With `reuse`, copies come back to the same addresses, and the pages there change; see pages.c.
  */
 #include "tests/differential/lane.h"
 
@@ -26,7 +27,7 @@ enum {
 
 static struct gpu gpu;
 static size_t most_bytes;
-static bool plain, has_managed;
+static bool plain, has_managed, reuses;
 
 /* Allocating is slow on a GPU, so all programs use the ends of the same allocations. */
 static struct storage {
@@ -90,6 +91,8 @@ static void open_lane(struct lane *lane, const struct storage *storage)
         OK(cu.StreamCreate(&lane->streams[id], id == BLOCKING ? 0 : CU_STREAM_NON_BLOCKING));
     OK(cu.EventCreate(&lane->event, CU_EVENT_DISABLE_TIMING));
     lane->scratch = storage->scratch;
+    if (reuses)
+        renew_pages(storage->ends[PAGEABLE_A] - most_bytes, 3 * most_bytes);
 
     size_t scale_bytes = most_bytes >> draw_below(lane, 4);
     for (enum buffer_id id = 0; id < buffer_count(); id++) {
@@ -131,6 +134,11 @@ static void capture_graph(struct lane *lane)
     lane->graph_action_count = 1 + draw_below(lane, MAX_GRAPH_ACTIONS);
     for (size_t i = 0; i < lane->graph_action_count; i++) {
         struct action *action = draw_action(lane, true);
+        /* The driver may read a pageable source before an earlier node's host function is done. */
+        while (reuses && action->verb == HOST_FUNCTION) {
+            lane->action_count--;
+            action = draw_action(lane, true);
+        }
         action->stream = stream;
         issue(lane, action);
     }
@@ -185,10 +193,15 @@ static void take_step(struct lane *lane, bool uses_graphs)
         order_wait_on_host(lane, draw_below(lane, STREAM_COUNT));
     } else if (choice < 6 && uses_graphs) {
         (lane->graph ? launch_graph : capture_graph)(lane);
+    } else if (choice >= 30 && reuses) {
+        change_pages(lane);
     } else {
         struct action *action = draw_action(lane, false);
+        if (reuses)
+            aim_at_reused(lane, action);
         order_before(lane, action);
-        issue_on_some_thread(lane, action);
+        if (!reuses || !issue_beside_a_change(lane, action))
+            issue_on_some_thread(lane, action);
         order_after(lane, action);
         apply_to_model(lane, action);
     }
@@ -247,8 +260,9 @@ static bool run_program(uint64_t seed, bool may_log)
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
-        fail_at(__FILE__, __LINE__, "usage: differential FIRST_SEED COUNT BUFFER_KIB KIND");
+    reuses = argc == 6 && strcmp(argv[5], "reuse") == 0;
+    if (argc != 5 + reuses)
+        fail_at(__FILE__, __LINE__, "usage: differential FIRST_SEED COUNT BUFFER_KIB KIND [reuse]");
     uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10);
     most_bytes = strtoull(argv[3], NULL, 10) * KIB;
     plain = strcmp(argv[4], "plain") == 0;

@@ -18,7 +18,7 @@ class Bystanders(HostCase):
         exports = self.execute("nm", "-D", "--defined-only", "-j", SHIM).stdout.split()
         self.assertIn("cuMemcpyHtoD_v2", exports)
         self.assertEqual({name for name in exports if not re.fullmatch(r"cu(pti)?[A-Z]\w+", name)},
-                         {"dlsym", "mremap", "InitializeInjectionNvtx2", *(
+                         {"dlsym", "madvise", "mprotect", "mremap", "InitializeInjectionNvtx2", *(
                              f"slipstream_{name}" for name in (
                                  "share_counters", "capture_begin", "capture_end", "lasting_cost",
                                  "range_push", "range_pop"))})

@@ -4,6 +4,7 @@ import os
 import shutil
 
 from tests.hosts.support import HOSTS, STEPS, HostCase
+from tests.support import exactness
 from tests.support.harness import BUILD, SIM, environment
 
 
@@ -24,11 +25,26 @@ class Doctor(HostCase):
     def test_a_sound_machine_passes_and_nothing_is_left_behind(self):
         checks = self.checks("--no-measure", "--strict", STEPS)
         self.assertEqual(list(checks), ["library", "driver", "cupti", "libunwind", "cores",
-                                        "locked_memory", "userfaultfd", "program"])
+                                        "locked_memory", "userfaultfd", "in_place", "program"])
         self.assert_finds(checks["driver"], "ok", "1 GPU")
         self.assert_finds(checks["cupti"], "ok", str(SIM))
         self.assert_finds(checks["libunwind"], "ok", str(BUILD / "lib/slipstream"))
         self.assertEqual((self.result["measurement"], self.files()), (None, []))
+
+    def test_it_says_what_each_choice_of_in_place_would_do(self):
+        def check(**options):
+            return self.checks("--no-measure", **options)["in_place"]
+
+        self.assert_finds(check(preexec_fn=exactness.forbid_userfaultfd), "warning",
+                          "neither auto nor on", "seccomp")
+        if exactness.in_place_obstacle(False):
+            self.skipTest(exactness.in_place_obstacle(False))
+        reach = {"SIM_ATTRIBUTES": f"{exactness.PAGEABLE_MEMORY_ACCESS}=1"}
+        self.assert_finds(check(**reach), "warning", "auto pins nothing", "--in-place=on")
+        self.assert_finds(check(SLIPSTREAM_IN_PLACE="on", SLIPSTREAM_IN_PLACE_MEMORY="3G", **reach),
+                          "ok", "on pins reused buffers, up to 3")
+        self.assertIn("auto and on both" if exactness.can_guard_pages() else "auto pins nothing",
+                      check()["detail"])
 
     def test_the_measurement_covers_each_direction_path_and_size(self):
         self.checks()

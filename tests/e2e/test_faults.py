@@ -15,10 +15,12 @@ SMALL = {**REWRITE_ALL, "SLIPSTREAM_PINNED_MEMORY": "8M", "SCENARIO_SLOW_MS": 3}
 
 
 class Faults(Case):
+    scenario = "every_path_once"
+
     def attempt(self, **variables):
         env = environment(shim=True, sim=True, **{**SMALL, **variables})
         with tempfile.TemporaryDirectory(dir=self.dir) as folder:
-            return self.execute(SCENARIOS, "every_path_once", env=env, status=None, cwd=folder)
+            return self.execute(SCENARIOS, self.scenario, env=env, status=None, cwd=folder)
 
     def sweep(self, counter, judge, numbers=None, **variables):
         """Fails request 1, 2, ... until the program ends before it comes. Returns how many."""
@@ -61,6 +63,14 @@ class Faults(Case):
 
     def test_every_driver_call_fails_in_turn_while_running_ahead(self):
         self.assertGreater(self.sweep_driver(UNKNOWN, **AHEAD, **UNTRACED), 60)
+
+    def test_every_driver_call_and_thread_fails_in_turn_while_pinning_in_place(self):
+        if exactness.in_place_obstacle(True):
+            self.skipTest(exactness.in_place_obstacle(True))
+        self.scenario = "reused_loop_pins_lands_and_releases_once"
+        settings = {**exactness.in_place_settings(after=1), **UNTRACED}
+        self.assertGreater(self.sweep_driver(UNKNOWN, **settings), 60)
+        self.assertGreater(self.sweep_resource("thread", "FAIL_CALL", **settings), 1)
 
     def test_every_mapping_fails_in_turn(self):
         for mode in "exact", "ahead":

@@ -45,6 +45,14 @@ class ThreadSanitizer(Case):
         self.run_clean("tests/differential/differential", 300, 40, 160, "pinned",
                        SLIPSTREAM_PINNED_MEMORY="256K", SLIPSTREAM_MODE="ahead")
 
+    def test_pinning_in_place(self):
+        if exactness.in_place_obstacle(True):
+            self.skipTest(exactness.in_place_obstacle(True))
+        self.run_clean("tests/exact/scenarios", "reused_buffer_is_discarded",
+                       "reused_source_is_read_while_it_is_pinned",
+                       "reused_source_is_protected_while_it_is_pinned",
+                       **exactness.in_place_settings())
+
     def test_windows_that_open_and_close_under_threads(self):
         # The pause reads stdin, so the threads serve for as long as this command lives.
         with subprocess.Popen(["sleep", "2"], stdout=subprocess.PIPE) as clock:

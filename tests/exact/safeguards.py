@@ -23,6 +23,7 @@ Safeguard = collections.namedtuple("Safeguard", "name file text replacement scen
 UPLOAD = "copy/strategy/staged_upload.c"
 ROUTE = "copy/device/route.c"
 DROPPED, WAITS, KERNELS = "copy/ahead/dropped.c", "copy/ahead/waits.c", "cuda/kernels.c"
+BUFFERS, ALIAS = "copy/inplace/buffers.c", "copy/inplace/alias.c"
 SAFEGUARDS = [
     # Staging, landing and the commit.
     Safeguard("the wait before a part of the ring is used again", UPLOAD,
@@ -76,6 +77,48 @@ SAFEGUARDS = [
               "source_is_protected_after_it_has_been_uploaded_once"),
     Safeguard("the caller's protection keys", "copy/host/host_copy.c",
               "protection_key_rights()", "0", "caller_gives_up_the_right_to_write_the_destination"),
+
+    # Pinning in place.
+    Safeguard("in place: the invalidation of a pin", BUFFERS,
+              "if (event->kind != WATCH_FAULT)", "if (false)", "reused_buffer_is_discarded"),
+    Safeguard("in place: the look at the protection", BUFFERS,
+              "!mapping.is_plain || !range_covers(mapping.range, pinned)", "false",
+              "reused_buffer_is_protected_by_a_bare_system_call"),
+    Safeguard("in place: the touch that meets a protection key", BUFFERS,
+              "touch(buffer->inner_start, writing);", "(void)0;",
+              "reused_buffer_gets_a_protection_key"),
+    Safeguard("in place: the end of a pin at a guard region", "hook/remap.c",
+              "advice == MADV_GUARD_INSTALL", "false",
+              "reused_buffer_is_a_guard_region_for_a_while"),
+    Safeguard("in place: the check that the watcher is still open", BUFFERS,
+              "userfault_state() != USERFAULT_LOST", "true",
+              "reused_buffer_is_discarded_after_the_watcher_was_closed"),
+    Safeguard("in place: the following of a whole VMA", BUFFERS,
+              "watch_follow(mapping.range)", "watch_follow(inner)",
+              "reused_buffer_s_mapping_can_still_grow"),
+    Safeguard("in place: the end of following before a remapping", BUFFERS,
+              "before_remapping(event->range);", "",
+              "reused_buffer_s_mapping_is_extended_and_moved_whole"),
+    Safeguard("in place: the program's address for a short DMA", "copy/strategy/in_place.c",
+              "bytes < IN_PLACE_MIN_BYTES ?", "!bytes ?",
+              "reused_buffer_is_copied_in_part_and_then_beyond_its_pin"),
+    Safeguard("in place: the wait of a thread that touches a part", ALIAS,
+              "if (event->kind == WATCH_FAULT) {", "if (event->kind == WATCH_FAULT) { return 0;",
+              "reused_source_is_read_while_it_is_pinned"),
+    Safeguard("in place: the limit on the wait for the driver", ALIAS,
+              "(fault_ns ? fault_ns + FAULT_LIMIT_NS : deadline_ns)", "UINT64_MAX",
+              "reused_source_is_read_by_the_driver_while_it_is_pinned"),
+    Safeguard("in place: the blocking of signals", ALIAS, "sigfillset(&all);",
+              "sigemptyset(&all);", "reused_source_is_read_by_a_signal_handler_while_it_is_pinned"),
+    Safeguard("in place: the refusal of locked pages", ALIAS, "(long)MS_INVALIDATE", "0L",
+              "reused_buffer_stays_locked"),
+    Safeguard("in place: the gate for a fork", BUFFERS, "gate_enter(everything);",
+              "gate_enter((struct range){0});", "reused_source_is_forked_while_it_is_pinned"),
+    Safeguard("in place: the gate for a change of protection", "hook/remap.c", "gate_enter(range);",
+              "gate_enter((struct range){0});", "reused_source_is_protected_while_it_is_pinned"),
+    Safeguard("in place: the wait for an idle GPU before a release", "copy/inplace/registrar.c",
+              "is_idle = are_kernels_done && context_is_idle(pin->context);", "is_idle = true;",
+              "reused_buffers_are_pinned_and_freed_while_a_kernel_waits"),
 
     # Running ahead.
     Safeguard("the ordering of another stream behind a dropped wait", DROPPED,
@@ -204,6 +247,8 @@ def judge(safeguard, weakened):
     bare = exactness.run([name], False, True)[name]
     if "ahead" in safeguard.mode and not exactness.can_guard_pages():
         return "skipped", "without userfaultfd no download runs ahead"
+    if exactness.pins_in_place(name) and exactness.in_place_obstacle(True):
+        return "skipped", exactness.in_place_obstacle(True)
     if bare.said("skip"):
         return "skipped", bare.said("skip")[0]
 

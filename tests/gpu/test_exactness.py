@@ -49,12 +49,14 @@ def run_variant(names, label):
 def run_all(names):
     """Starting CUDA takes a second, so scenarios share processes, and those run side by side."""
     single = [name for name in names if name not in ALONE
-              and (exactness.scenarios()[name].is_cold or name in SETTINGS or name == HUGE)]
+              and (exactness.scenarios()[name].is_cold or name in SETTINGS or name == HUGE
+                   or name.startswith("ahead_reused"))]
     shared = [name for name in names if name not in single and name not in ALONE]
     # Pinned memory that another scenario has given to a kernel would keep these from running ahead.
     ahead = [name for name in shared if name.startswith("ahead_")]
-    others = [name for name in shared if name not in ahead]
-    jobs = [(group, label) for group in (ahead, others[::2], others[1::2]) if group
+    reused = [name for name in shared if exactness.pins_in_place(name)]
+    others = [name for name in shared if name not in ahead + reused]
+    jobs = [(group, label) for group in (ahead, reused, others[::2], others[1::2]) if group
             for label in VARIANTS]
     jobs += [([name], label) for name in single for label in ("bare", "exact", "ahead")]
     with ThreadPoolExecutor(8) as pool:

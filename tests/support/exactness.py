@@ -7,6 +7,7 @@ import functools
 import os
 import platform
 import re
+import resource
 import struct
 import subprocess
 import tempfile
@@ -55,6 +56,11 @@ SETTINGS = {
     "landed_chunks_outlast_the_kernel": {"SIM_DMA_MIB_PER_S": 16},
     "landing_is_left_off_on_a_shared_gpu": {
         "SIM_TIME_SLICE_US": 20000, "SLIPSTREAM_STEP_BACK": "on", "SLIPSTREAM_MIN_SIZE": "auto"},
+    "reused_buffers_take_turns_within_the_budget": {"SLIPSTREAM_IN_PLACE_MEMORY": "8M"},
+    "reused_source_is_forked_while_it_is_pinned": {"SIM_REGISTER_US": 20000},
+    "reused_source_is_protected_while_it_is_pinned": {"SIM_REGISTER_US": 2500},
+    # With `on`, the manual allows that system call to fail.
+    "reused_source_is_read_by_a_system_call_while_it_is_pinned": {"SLIPSTREAM_IN_PLACE": "auto"},
     "two_devices": {"SIM_DEVICES": 2},
     "more_threads_copy_than_the_workers_can_serve": {"SLIPSTREAM_PINNED_MEMORY": "256K"},
     "launch_passes_a_late_wait_for_another_device": {"SIM_DEVICES": 2},
@@ -62,6 +68,7 @@ SETTINGS = {
 # What the simulated driver is like for all the scenarios of a file.
 SIMULATOR_SETTINGS = {
     "newer_calls": {"SIM_DRIVER_VERSION": 99000},
+    "reused_races": {"SIM_REGISTER_US": 700},
     "late_work": {"SIM_DMA_MIB_PER_S": 64},
 }
 
@@ -85,8 +92,36 @@ def scenarios():
             re.findall(r"^(COLD_)?SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)}
 
 
+def pins_in_place(name):
+    return scenarios()[name].file.startswith("reused")
+
+
+def in_place_settings(after=2):
+    """With these, this user's buffers are pinned in place, on either driver."""
+    return {"SLIPSTREAM_IN_PLACE": "auto" if can_guard_pages() else "on",
+            "SLIPSTREAM_IN_PLACE_AFTER": after, "SIM_PIN_PAGES": 1}
+
+
+@functools.cache
+def in_place_obstacle(sim):
+    """Why no buffer can be pinned in place here, or an empty text."""
+    if sim and os.geteuid() and 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 1 << 30:
+        return "the simulated driver pins pages only for root, or with a large `ulimit -l`"
+    user_mode_only = 1
+    file = ctypes.CDLL(None).syscall(SYS_USERFAULTFD, os.O_CLOEXEC | user_mode_only)
+    if file < 0 or tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 19):
+        return "pinning in place needs userfaultfd and Linux 5.19"
+    os.close(file)
+    if sim and "SIM_PIN_PAGES" in subprocess.run(
+            [SCENARIOS, "round_trips"], capture_output=True, text=True, timeout=300,
+            env=environment(sim=True, SIM_PIN_PAGES=1, SCENARIO_SLOW_MS=1)).stderr:
+        return "the simulated driver needs io_uring to pin pages"
+    return ""
+
+
 def settings_of(name):
-    return {**SIMULATOR_SETTINGS.get(scenarios()[name].file, {}), **SETTINGS.get(name, {})}
+    return {**(in_place_settings() if pins_in_place(name) else {}),
+            **SIMULATOR_SETTINGS.get(scenarios()[name].file, {}), **SETTINGS.get(name, {})}
 
 
 def copies_in(folder):
@@ -233,6 +268,8 @@ def can_guard_pages():
 
 def check(case, name, outcomes, sim):
     """`outcomes` holds one outcome for the bare driver and one for each variant that ran."""
+    if pins_in_place(name) and in_place_obstacle(sim):
+        case.skipTest(in_place_obstacle(sim))
     check_alike(case, outcomes["bare"],
                 {label: outcome for label, outcome in outcomes.items() if label != "bare"})
     if not outcomes["exact"].failure:

@@ -75,14 +75,22 @@ static int main_reason(const struct part_evidence *found, int except)
     return most;
 }
 
+static const char *remedy_for(int reason)
+{
+    if (reason == REASON_WARM_UP)
+        return ", which `--warm-up 0` overrides";
+    if (reason == REASON_IN_PLACE_NOT_ON)
+        return ", so try `slipstream run --in-place=on` unless the buffers are freed in between";
+    return reason == REASON_PIN_LIMIT ? ", and `--in-place-memory` sets the memory" : "";
+}
+
 static char *describe_reason(const struct part_evidence *found, int reason)
 {
     const struct reason_total *total = &found->pageable_by_reason[reason];
 
     return alloc_printf("%s of them (%s on average): %s%s", format_count(total->copies).text,
                         format_bytes(average_bytes(total->bytes, total->copies)).text,
-                        reason_meaning(reason),
-                        reason == REASON_WARM_UP ? ", which `--warm-up 0` overrides" : "");
+                        reason_meaning(reason), remedy_for(reason));
 }
 
 /* What the shim would do about pageable copies, or why it did nothing. */

@@ -212,7 +212,7 @@ static void charge_copy(struct collector *collector, const struct charge *charge
     else if (cost->exposed_ns > 0)
         charge_cause(collector, charge, cost, route);
     /* A framework's arrays come and go, and the same address says nothing about them. */
-    if (is_direct && call && call->host_address && call->bytes &&
+    if (is_direct && call && call->host_address && call->bytes && call->action != ACTION_IN_PLACE &&
         (route == ROUTE_PAGEABLE || route == ROUTE_REWRITTEN))
         note_buffer(collector, charge, cost, call->host_address);
 }

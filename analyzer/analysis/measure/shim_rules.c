@@ -1,6 +1,7 @@
 #include "analyzer/analysis/measure/shim_rules.h"
 
 #include "analyzer/analysis/measure/overlap.h"
+#include "analyzer/analysis/measure/reuse_rules.h"
 #include "analyzer/base/alloc.h"
 #include "common/limits.h"
 
@@ -17,6 +18,7 @@ struct shim_state {
     bool has_one_core;
     const struct call *last_copy; /* of those that are rewritten */
     enum reason barred_for;       /* why no wait is dropped any more */
+    struct reuse_state reuse;
 };
 
 static bool is_from(const struct process *process, const char *source)
@@ -115,6 +117,28 @@ static struct treatment judge_exact(struct shim_state *state, const struct call 
     return (struct treatment){obstacle ? ACTION_STAGED : ACTION_LANDED, obstacle};
 }
 
+/* Follows judge_exact, whose answer is in `forecast`. */
+static void judge_in_place(const struct model *model, struct shim_state *state,
+                           const struct call *call, struct backlog backlog,
+                           struct copy_forecast *forecast)
+{
+    const struct copy_call *copy = &model->copy_calls[call->copy];
+    bool is_staged = treatment_rewrites(forecast->exact);
+    bool pins;
+
+    if (!reuse_rules_count(&state->reuse, model, call))
+        return;
+    if (!is_staged && forecast->exact.reason != REASON_WARM_UP)
+        add_bytes(&state->pageable_bytes, copy->bytes);
+    if (state->pageable_bytes < AUTO_WARM_UP_BYTES || (!may_wait(copy) && backlog.own_stream) ||
+        !reuse_rules_pin(&state->reuse, model, call, is_staged, &pins))
+        return;
+    forecast->exact = (struct treatment){ACTION_IN_PLACE, reason_none};
+    forecast->pins = pins;
+    forecast->lands = !pins && copy->direction == DIRECTION_H2D && backlog.own_stream &&
+                      copy->bytes > NO_WAIT_UPLOAD_BYTES && !early_obstacle(backlog);
+}
+
 static enum reason size_obstacle(const struct options *settings, const struct copy_call *copy)
 {
     if (copy->direction != DIRECTION_D2H)
@@ -192,9 +216,12 @@ static struct copy_forecast judge(const struct model *model, struct shim_state *
         return (struct copy_forecast){.exact = passed(reason_none), .ahead = passed(reason_none)};
     struct copy_forecast forecast = {.exact = judge_exact(state, call, copy, backlog)};
 
+    forecast.unpinned = forecast.exact;
     if (is_decided && !model_ran_in(model, MODE_AHEAD))
-        forecast.exact = recorded;
-    if (treatment_rewrites(forecast.exact)) {
+        forecast.exact = forecast.unpinned = recorded;
+    else
+        judge_in_place(model, state, call, backlog, &forecast);
+    if (treatment_rewrites(forecast.unpinned)) {
         forecast.sets_up = !was_set_up;
         forecast.wakes_workers = !workers_are_awake(state, call);
         state->pageable_bytes = AUTO_WARM_UP_BYTES;
@@ -202,7 +229,12 @@ static struct copy_forecast judge(const struct model *model, struct shim_state *
     }
     forecast.ahead = is_decided && model_ran_in(model, MODE_AHEAD)
                          ? recorded
-                         : judge_ahead(state, copy, forecast.exact, backlog);
+                         : judge_ahead(state, copy, forecast.unpinned, backlog);
+    if (!is_decided && forecast.exact.action == ACTION_IN_PLACE &&
+        forecast.ahead.action != ACTION_DEFERRED)
+        forecast.ahead = (struct treatment){ACTION_IN_PLACE, forecast.ahead.action == ACTION_PASSED
+                                                                 ? reason_none
+                                                                 : forecast.ahead.reason};
     forecast.follows_pinned = backlog.pinned_copy;
     forecast.drops_sync = drops_sync(state, copy, forecast.ahead, backlog);
     return forecast;
@@ -247,6 +279,8 @@ void shim_forecast_make(const struct graph *graph, struct shim_forecast *forecas
         if (!forecast->ahead_kept_for)
             forecast->ahead_kept_for = judged.ahead.reason;
     }
+    for (size_t i = 0; i < model->process_count; i++)
+        idmap_free(&states[i].reuse.copies);
     free(states);
 }
 

@@ -20,10 +20,13 @@ struct treatment {
 struct copy_forecast {
     struct treatment exact;
     struct treatment ahead;
-    bool sets_up : 1;        /* it ends the warm-up, and pays for the shim's set-up */
-    bool wakes_workers : 1;  /* it is rewritten after a pause */
-    bool drops_sync : 1;     /* in run-ahead, a stream synchronization behind it would not wait */
-    bool follows_pinned : 1; /* a copy of pinned memory was unfinished when it began */
+    struct treatment unpinned; /* as `exact`, on a machine where nothing is pinned in place */
+    bool sets_up : 1;          /* it ends the warm-up, and pays for the shim's set-up */
+    bool wakes_workers : 1;    /* it is rewritten after a pause */
+    bool drops_sync : 1;       /* in run-ahead, a stream synchronization behind it would not wait */
+    bool follows_pinned : 1;   /* a copy of pinned memory was unfinished when it began */
+    bool pins : 1;             /* it pays for pinning its buffer in place */
+    bool lands : 1;            /* it goes in place, while earlier work still runs */
 };
 
 struct shim_forecast {

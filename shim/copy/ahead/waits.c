@@ -257,6 +257,8 @@ static void on_event(const struct program_event *event)
     case PROGRAM_REMAPS:
         guard_release(event->range, RESTORE_BY_MOVE);
         break;
+    case PROGRAM_PROTECTS:
+        break;
     case PROGRAM_MAY_END_CONTEXT:
         waits_finish_all();
         break;

@@ -171,6 +171,20 @@ struct ring *context_hold_posted_ring(struct context *context, enum reason *reas
     return posted_ring;
 }
 
+struct ring *context_hold_bare_ring(struct context *context)
+{
+    for (struct ring *ring = context->bare_rings; ring < context->bare_rings + MAX_BARE_RINGS;
+         ring++) {
+        if (atomic_exchange(&ring->held, true))
+            continue;
+        if (ring->stream.handle || !ring_build(ring, 0, context->numa_node))
+            return ring;
+        ring->held = false;
+        break;
+    }
+    return NULL;
+}
+
 static bool free_if_idle(struct ring *ring)
 {
     if (atomic_exchange(&ring->held, true))
@@ -191,6 +205,8 @@ static bool free_idle_rings(struct context *context)
         freed = free_if_idle(&context->posted_ring);
         for (size_t i = 0; i < MAX_RINGS; i++)
             freed |= free_if_idle(&context->rings[i]);
+        for (size_t i = 0; i < MAX_BARE_RINGS; i++)
+            freed |= free_if_idle(&context->bare_rings[i]);
     }
     streams_end_borrowing();
     return freed;

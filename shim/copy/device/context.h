@@ -10,6 +10,7 @@
 #include "shim/copy/device/ring.h"
 
 #define MAX_RINGS (RINGS_PER_CONTEXT - 1 + MAX_SPLIT_RINGS)
+#define MAX_BARE_RINGS 8
 
 struct context {
     CUcontext handle;
@@ -19,8 +20,11 @@ struct context {
     bool kernels_write_pageable; /* any device's kernels can */
     atomic_ulong pageable_bytes; /* copied so far; stops counting after the warm-up */
     atomic_bool cannot_grow;
+    atomic_bool aliases_work; /* one of the two is set by the trial; see inplace/trial.h */
+    atomic_bool aliases_fail;
     struct ring rings[MAX_RINGS];
-    struct ring posted_ring; /* for uploads that must not wait */
+    struct ring bare_rings[MAX_BARE_RINGS]; /* with no memory, for buffers pinned in place */
+    struct ring posted_ring;                /* for uploads that must not wait */
     size_t posted_up_to;
     struct landing landing;
     unsigned users;
@@ -35,6 +39,9 @@ void context_release(struct context *context);
 /* Both return NULL and a reason rather than wait. The context must be current. */
 struct ring *context_hold_ring(struct context *context, enum reason *reason);
 struct ring *context_hold_posted_ring(struct context *context, enum reason *reason);
+
+/* NULL if none is free, or can be built. */
+struct ring *context_hold_bare_ring(struct context *context);
 
 /* Drops the state of a context that has been destroyed. */
 void context_forget(CUcontext handle);

@@ -15,15 +15,14 @@ static CUmemAllocationProp properties(const struct landing *landing)
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, landing->device}};
 }
 
-static bool reserve(struct landing *landing)
+static bool reserve(struct landing *landing, size_t most_bytes)
 {
     CUmemAllocationProp wanted = properties(landing);
 
     if (driver.cuMemGetAllocationGranularity(&landing->granule_bytes, &wanted,
                                              CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS)
         return false;
-    size_t bytes =
-        round_up(MIN(settings.landing_bytes, MAX_RESERVED_BYTES), landing->granule_bytes);
+    size_t bytes = round_up(MIN(most_bytes, MAX_RESERVED_BYTES), landing->granule_bytes);
 
     if (driver.cuMemAddressReserve(&landing->start, bytes, 0, 0, 0) != CUDA_SUCCESS)
         return false;
@@ -60,7 +59,8 @@ static bool grow(struct landing *landing, size_t wanted_bytes)
     size_t free_bytes;
     size_t total_bytes;
 
-    if (landing->parts == MAX_LANDING_PARTS || (!landing->reserved_bytes && !reserve(landing)) ||
+    if (landing->parts == MAX_LANDING_PARTS ||
+        (!landing->reserved_bytes && !reserve(landing, settings.landing_bytes)) ||
         driver.cuMemGetInfo_v2(&free_bytes, &total_bytes) != CUDA_SUCCESS)
         return false;
     /* Other processes cannot ask for it back, so half of what is free always stays free. */
@@ -85,6 +85,11 @@ size_t landing_grow(struct landing *landing, size_t wanted_bytes)
                             "SLIPSTREAM_LANDING_MEMORY=0 silences this");
     }
     return MIN(wanted_bytes, landing->mapped_bytes);
+}
+
+bool landing_map_once(struct landing *landing, size_t bytes)
+{
+    return reserve(landing, bytes) && map_part(landing, landing->reserved_bytes);
 }
 
 size_t landing_claim(struct landing *landing, size_t wanted_bytes)

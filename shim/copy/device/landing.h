@@ -48,6 +48,9 @@ void landing_park(struct landing *landing);
 bool landing_resume(struct landing *landing);
 void landing_release(struct landing *landing);
 
+/* For memory that is no context's and knows no limit, but must be freed without a wait too. */
+bool landing_map_once(struct landing *landing, size_t bytes);
+
 /* Any thread that does not own it. Returns whether there was any memory to free. */
 bool landing_free(struct landing *landing);
 

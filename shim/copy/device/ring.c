@@ -77,7 +77,7 @@ enum reason ring_build(struct ring *ring, size_t ring_bytes, int numa_node)
     static atomic_flag said = ATOMIC_FLAG_INIT;
     CUresult result = create_handles(ring);
 
-    if (result == CUDA_SUCCESS && !ring->memory)
+    if (result == CUDA_SUCCESS && !ring->memory && ring_bytes > 0)
         result = pin_memory(ring, ring_bytes, numa_node);
     if (result == CUDA_SUCCESS) {
         announce(&ring->stream);
@@ -86,7 +86,7 @@ enum reason ring_build(struct ring *ring, size_t ring_bytes, int numa_node)
     destroy_handles(ring);
     if (!is_shortage(result))
         return REASON_DRIVER_ERROR;
-    if (ring->memory) /* the program is short of device memory, which may pass */
+    if (ring->memory || ring_bytes == 0) /* the program is short of device memory, which may pass */
         return REASON_NO_RESOURCES;
     log_once(&said, "no pinned memory or stream could be had, so copies are left to the driver; "
                     "try a smaller SLIPSTREAM_PINNED_MEMORY, or SLIPSTREAM_MODE=off");
@@ -208,6 +208,18 @@ CUresult ring_retire(struct ring *ring)
         ring->retired_chunks++;
     }
     return CUDA_SUCCESS;
+}
+
+CUresult ring_await_chunk(struct ring *ring)
+{
+    unsigned slot = ring->retired_chunks % MAX_CHUNKS_IN_FLIGHT;
+    CUresult result = driver.cuEventSynchronize(ring->chunk_done[slot]);
+
+    if (result == CUDA_SUCCESS) {
+        ring->retired_up_to = ring->chunk_end[slot];
+        ring->retired_chunks++;
+    }
+    return result;
 }
 
 /* Querying the stream would not do: that ignores the work of the legacy stream ahead of it. */

@@ -28,7 +28,7 @@ struct ring {
     size_t run_start;     /* where the chunks began that have since followed without a break */
 };
 
-/* Builds whatever the ring lacks. Returns reason_none, or why not. */
+/* Builds whatever the ring lacks; with 0 bytes, all but memory. Returns reason_none, or why not. */
 enum reason ring_build(struct ring *ring, size_t ring_bytes, int numa_node);
 bool ring_build_commit_stream(struct ring *ring);
 
@@ -56,6 +56,9 @@ CUresult ring_close_chunk(struct ring *ring, CUstream stream, size_t end);
 
 /* Retires the chunks that are done, without waiting. */
 CUresult ring_retire(struct ring *ring);
+
+/* Waits for the oldest chunk in flight, and retires it. */
+CUresult ring_await_chunk(struct ring *ring);
 
 /* Records the marker in the program's stream, and polls it. */
 CUresult ring_place_marker(struct ring *ring, const struct stream *stream, bool *has_passed);

@@ -6,6 +6,8 @@
 #include "shim/copy/transfer/shape.h"
 #include "shim/cuda/streams.h"
 
+struct reuse;
+
 struct transfer {
     /* From the call. */
     struct stream *stream; /* the program's; NULL if the driver does not know it */
@@ -23,6 +25,7 @@ struct transfer {
     size_t bytes;
     struct shape host;
     struct shape device;
+    struct reuse *reuse; /* counts the copies of its host buffer; NULL if nothing does */
 
     /* Counted as it is carried out. */
     uint32_t chunks;

@@ -1,0 +1,139 @@
+"""When buffers are pinned in place and when they are not, and what the user is told."""
+import collections
+import json
+import os
+import re
+
+from tests.support import exactness
+from tests.support.exactness import SCENARIOS
+from tests.support.harness import Case, environment, query
+from tests.support.predicting import DRIVER_US, PINNED_US, SIZE, PredictCase, blocking_copy
+from tests.support.traces import Trace
+
+SMALL_LOOP = "reused_loop_copies_one_small_buffer"
+
+
+def use_one_core():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+class Policy(Case):
+    """On one core, with the default settings."""
+
+    def setUp(self):
+        super().setUp()
+        if exactness.in_place_obstacle(True):
+            self.skipTest(exactness.in_place_obstacle(True))
+
+    def loop(self, name, *flags, prepare=use_one_core, **variables):
+        settings = {**exactness.in_place_settings(after=""), **variables}
+        return self.slipstream("run", *flags, SCENARIOS, name, preexec_fn=prepare,
+                               env=environment(sim=True, **settings))
+
+    def pins(self, name, *flags, **options):
+        said = self.loop(name, "--no-trace", *flags, **options).stderr
+        return int((re.findall(r"pinned (\d+) buffers? in place", said) or [0])[0])
+
+    def paths(self, name, *flags, **options):
+        self.loop(name, "--force", "-o", "t.db", *flags, **options)
+        return collections.Counter(row[3] for row in exactness.copies_in(self.dir))
+
+    def test_a_small_buffer_is_pinned_once_after_the_warm_up_with_no_ring(self):
+        self.assertEqual(self.pins(SMALL_LOOP), 1)
+        paths = self.paths(SMALL_LOOP)
+        self.assertGreater(paths["in_place"], 50)
+        self.assertGreater(sum(paths.values()) - paths["in_place"], 256)
+        log = self.loop(SMALL_LOOP, "--no-trace", SIM_LOG=1).stderr
+        self.assertEqual(log.count("cuMemHostRegister"), 2, "the trial's, and the buffer's")
+
+    def test_the_settings_keep_it_from_being_pinned(self):
+        for flag in ("--in-place=off", "--mode=off", "--in-place-memory=0", "--min-size=257K",
+                     "--in-place-memory=200K"):
+            with self.subTest(flag):
+                self.assertEqual(self.pins(SMALL_LOOP, flag), 0)
+        self.assertEqual(self.pins(SMALL_LOOP, "--in-place=auto", "--pin=0"), 0)
+
+    def test_a_bad_choice_is_refused(self):
+        done = self.slipstream("run", "--in-place=maybe", "true", status=None)
+        self.assertNotEqual(done.returncode, 0)
+        self.assertIn("auto, on or off", done.stderr)
+
+    def test_a_buffer_that_keeps_changing_is_left_alone(self):
+        name = "reused_loop_gets_new_pages_every_time"
+        self.assertEqual(self.pins(name), 0)
+        self.assertGreater(self.paths(name)["passed/pages_change"], 20)
+
+    def test_a_mapping_that_keeps_the_watcher_busy_is_left_alone(self):
+        paths = self.paths("reused_loop_keeps_discarding_a_neighbour", "--warm-up=0")
+        self.assertGreater(paths["in_place"], 0)
+        self.assertEqual(paths["passed/pin_limit"], 1)
+
+    def test_a_process_that_keeps_forking_stops_pinning(self):
+        self.assertLessEqual(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0"), 2)
+        self.assertGreater(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0",
+                                     "--in-place-after=16"), 10)
+
+    def test_without_userfaultfd_nothing_is_pinned(self):
+        def prepare():
+            use_one_core()
+            exactness.forbid_userfaultfd()
+
+        paths = self.paths(SMALL_LOOP, "--in-place=on", prepare=prepare)
+        self.assertEqual(paths["in_place"], 0)
+        self.assertGreater(paths["passed/unpinnable"], 50)
+
+    def test_auto_leaves_kernels_their_pageable_memory_and_the_report_advises_on(self):
+        reach = {"SIM_ATTRIBUTES": f"{exactness.PAGEABLE_MEMORY_ACCESS}=1"}
+        paths = self.paths(SMALL_LOOP, "--in-place=auto", "--warm-up=0", **reach)
+        self.assertEqual(paths["in_place"], 0)
+        self.assertGreater(paths["passed/in_place_not_on"], 300)
+        self.assertIn("try `slipstream run --in-place=on`", json.dumps(self.report("t.db")))
+        self.assertEqual(self.pins(SMALL_LOOP, "--in-place=on", **reach), 1)
+
+    def test_auto_leaves_the_pages_to_another_userfaultfd(self):
+        """Without SIM_PIN_PAGES, the simulated driver has one."""
+        self.assertGreater(self.paths(SMALL_LOOP, "--in-place=auto",
+                                      SIM_PIN_PAGES=0)["passed/in_place_not_on"], 50)
+
+    def test_a_driver_that_reads_with_the_cpu_fails_the_trial_and_it_says_so_once(self):
+        done = self.loop(SMALL_LOOP, "--no-trace", SIM_CPU_READ_KIB=512)
+        self.assertEqual(done.stderr.count("no buffer is pinned in place"), 1, done.stderr)
+        self.assertNotRegex(done.stderr, r"pinned \d+ buffer")
+
+    def test_an_upload_in_place_lands(self):
+        self.paths("reused_buffer_lands_while_a_kernel_reads_the_destination", "--warm-up=0",
+                   "--in-place-after=2", SCENARIO_SLOW_MS=400)
+        self.assertEqual(query(self.dir / "t.db", """
+            SELECT max(landed_bytes) FROM copy_calls JOIN enum_values
+            ON enum = 'action' AND value = action AND name = 'in_place'"""), [(11 << 20,)])
+
+    def test_verify_reads_copies_in_place_back(self):
+        self.assertGreater(self.paths(SMALL_LOOP, "--verify")["in_place"], 50)
+
+
+class Prediction(PredictCase):
+    def write_loop(self, address, **more):
+        """On one core, where nothing is staged."""
+        with Trace(self.path) as trace:
+            trace.db.execute("UPDATE processes SET usable_cores = 1")
+            now = 0
+            for name, rounds in ("warm-up", 12), ("timed", 40):
+                start = now
+                for turn in range(rounds):
+                    now = blocking_copy(trace, now + 1, now, "h2d", address=address(turn), **more)
+                trace.range((start, now + 1), name)
+                now += 2
+
+    def test_a_reused_buffer_goes_at_the_speed_of_pinned_memory(self):
+        self.write_loop(lambda turn: 1 << 40)
+        self.assert_near(self.per_round()["exact"], PINNED_US)
+        self.assert_near(self.scenarios["exact"]["high_ns"] / 40e3, DRIVER_US, 0.1)
+        self.assertIn("--in-place=on", " ".join(self.result["notes"]))
+
+    def test_ever_new_addresses_do_not(self):
+        self.write_loop(lambda turn: (1 << 40) + turn * SIZE)
+        self.assert_near(self.per_round()["exact"], DRIVER_US)
+
+    def test_nor_do_new_pages_at_the_same_address(self):
+        self.write_loop(lambda turn: 1 << 40, untouched=SIZE)
+        self.assert_near(self.per_round()["exact"], DRIVER_US)
