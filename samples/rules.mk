@@ -6,7 +6,11 @@ CUDA_ARCH ?= -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=c
 NVCCFLAGS ?= -O2 -g
 
 SAMPLE_HEADERS  := $(wildcard samples/*/*.cuh)
-SAMPLE_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/*.cu))
+# Open MPI's compiler says where it is. For another MPI, set both on the command line.
+MPI_INCLUDE     ?= $(firstword $(shell mpicc --showme:incdirs 2>/dev/null))
+MPI_LIBS        ?= $(shell mpicc --showme:link 2>/dev/null | grep -oE -- '-L[^ ]+') -lmpi
+SAMPLE_PROGRAMS := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/*.cu) \
+                     $(if $(wildcard $(MPI_INCLUDE)/mpi.h),$(wildcard samples/mpi/*.cu)))
 SAMPLE_VARIANTS := $(BUILD)/samples/serial_loop-shared $(BUILD)/samples/serial_loop-per-thread
 BENCH_PROGRAMS  := $(patsubst %.cu,$(BUILD)/%,$(wildcard samples/bench/*.cu)) \
                    $(BUILD)/samples/bench/cupti_alone.so
@@ -27,6 +31,7 @@ $(BUILD)/samples/%-per-thread: samples/%.cu $(SAMPLE_HEADERS)
 	$(call say,NVCC)
 	$(Q)$(COMPILE_CUDA) --default-stream per-thread
 
+$(BUILD)/samples/mpi/%: COMPILE_CUDA += -isystem $(MPI_INCLUDE) -DOMPI_SKIP_MPICXX $(MPI_LIBS)
 $(BUILD)/samples/bench/crowded: COMPILE_CUDA += -Xcompiler -fopenmp
 
 $(BUILD)/obj/samples/%.o: FOLDER_FLAGS = $(CUDA_INCLUDE)

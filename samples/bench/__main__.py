@@ -17,18 +17,18 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import copies, costs, crowded, jobs, model, programs
+from . import copies, costs, crowded, jobs, model, programs, reuse
 from .figures import Results, Section
 from .plot import bandwidth_svg
 from .subjects import Bench, Environment, Failure
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {section.__name__: section for section in (
     jobs.jobs, crowded.crowded, copies.link, copies.handler, copies.pauses, copies.small,
-    programs.landing, programs.ahead, jobs.overlap, costs.launches, costs.stacks, costs.setup,
-    costs.footprint, copies.cores, copies.crowd, programs.workloads, programs.frameworks,
-    costs.growth, model.predictions)}
+    reuse.reuse, programs.landing, programs.ahead, jobs.overlap, costs.launches, costs.stacks,
+    costs.setup, costs.footprint, copies.cores, copies.crowd, programs.workloads,
+    programs.frameworks, costs.growth, model.predictions)}
 PARTS: dict[str, Collection[str]] = {"jobs": jobs.REAL_JOBS, "crowded": crowded.SITUATIONS,
-                                     "predictions": model.PARTS}
+                                     "reuse": reuse.PARTS, "predictions": model.PARTS}
 
 
 def description(name: str) -> str:

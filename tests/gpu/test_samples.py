@@ -1,7 +1,8 @@
 """The samples on a real GPU: each checks its own bytes, and its trace shows what the shim did."""
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.harness import BUILD, ROOT, GpuCase, environment, query
+from tests.support.harness import BUILD, ROOT, SLIPSTREAM, GpuCase, environment, query
 
 SAMPLES = BUILD / "samples"
 MIB = 1 << 20
@@ -23,7 +24,7 @@ def large_copies(trace):
 
 def count(rows, direction, *actions):
     """With no actions given, counts the calls that were rewritten in any way."""
-    actions = actions or ("staged", "landed", "deferred")
+    actions = actions or ("staged", "landed", "deferred", "in_place")
     return sum(row[3] for row in rows if row[0] == direction and row[1] in actions)
 
 
@@ -106,6 +107,21 @@ class Samples(SampleCase):
     def test_acquisition(self):
         for rows in self.in_both_modes("acquisition", "--packets", "40"):
             self.assertGreaterEqual(count(rows, "h2d"), 120, rows)
+
+    def test_halo_ranks_on_one_core_each_copy_in_place(self):
+        if not (SAMPLES / "mpi/halo").exists() or not shutil.which("mpirun"):
+            self.skipTest("no mpirun, or the sample was built without MPI")
+        # Open MPI wants leave to run as root, and looks for ssh even for a local job.
+        env = environment(OMPI_ALLOW_RUN_AS_ROOT=1, OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1,
+                          OMPI_MCA_plm_rsh_agent="false")
+        done = self.execute("mpirun", "-n", "2", SLIPSTREAM, "run", "--in-place=on", "-o",
+                            "traces/", SAMPLES / "mpi/halo", "--steps=20", env=env, timeout=60)
+        self.assertIn("result: ok", done.stdout)
+        traces = list(self.dir.glob("traces/*.db"))
+        self.assertEqual(len(traces), 2)
+        for rows in map(large_copies, traces):
+            for direction in "h2d", "d2h":
+                self.assertGreater(count(rows, direction, "in_place"), 80, rows)
 
     def test_pinned_program_is_left_alone(self):
         for rows in self.in_both_modes("serial_loop", *SHORT_LOOP, "--pipelined"):
