@@ -7,4 +7,4 @@ from tests.support.harness import GpuCase
 class Reusing(reusing.Tests, GpuCase):
     plan = reusing.batches(500)
     sim = False
-    at_once = 3
+    at_once = 1  # processes take turns on a GPU, in long slices

@@ -3,6 +3,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
 #include "shim/copy/admit/copiers.h"
+#include "shim/copy/admit/step_back.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/device/overlap.h"
 #include "shim/copy/device/route.h"
@@ -13,6 +14,7 @@
 
 /* One runs and one waits, so the link is never idle. */
 #define CHUNKS_IN_FLIGHT 2
+#define LINK_BYTES_PER_NS 40
 
 struct copy {
     struct route route; /* a download has one too, for its ring and its count of bytes */
@@ -36,12 +38,11 @@ static char *chunk_address(const struct copy *copy, size_t offset, size_t bytes)
     return (char *)(bytes < IN_PLACE_MIN_BYTES ? start : pin_alias_of(pin, start));
 }
 
-/* A long run of downloads keeps other streams' copies waiting, if there can be any: another
- * thread's, or those behind a kernel. Draining costs about 3%. */
+/* A long run of DMAs keeps other streams' copies waiting, if there can be any: another thread's,
+ * or those behind a kernel. Draining costs about 3%. */
 static bool must_drain(const struct route *route)
 {
-    return !route->transfer->is_upload && (copiers_are_several() || streams_have_work) &&
-           !ring_has_room(route->ring);
+    return (copiers_are_several() || streams_have_work) && !ring_has_room(route->ring);
 }
 
 static CUresult send_pass(struct copy *copy, size_t bytes)
@@ -143,6 +144,7 @@ static struct outcome carry_out(struct copy *copy)
     struct transfer *transfer = copy->route.transfer;
     struct buffer *buffer = copy->buffer;
     bool uses_program_stream = may_use_program_stream(copy);
+    bool was_pinned = buffer->is_pinned;
 
     if (!uses_program_stream) {
         struct outcome opened = open_route(copy);
@@ -165,6 +167,10 @@ static struct outcome carry_out(struct copy *copy)
         alias_empty_edges(&buffer->pin, transfer->bytes);
     streams_drained(transfer->stream, copy->route.ring->before_marker);
     policy_note_use(buffer, transfer);
+    /* Where the driver's lock is contended, its one call beats our many. Copies that did not stall
+     * count too, since they are what a step back would give up. */
+    if (was_pinned && !transfer->is_small)
+        step_back_note_staged(transfer, transfer->stalled_ns + transfer->bytes / LINK_BYTES_PER_NS);
     return outcome_done(ACTION_IN_PLACE, copy->route.obstacle);
 }
 
