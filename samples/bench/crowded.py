@@ -263,7 +263,6 @@ def bound(crowd: Crowd) -> None:
                                                 [MIB, 4 * MIB, 64 * MIB])
 
 
-# Those that give pinned memory to kernels come late, since run-ahead then keeps its waits.
 SITUATIONS: dict[str, Callable[[Crowd], None]] = {situation.__name__: situation for situation in (
     quiet, mappings, busy, openmp, threads, files, shared_gpu, bound, latency, frees)}
 

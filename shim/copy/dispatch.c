@@ -242,7 +242,7 @@ bool dispatch_batch(const struct batch_request *batch, struct stream *stream,
     if (refusal)
         return write_record(outcome_declined(refusal), &transfer, &call->copy);
     for (size_t i = 0; i < batch->count && outcome.status == OUTCOME_DONE; i++) {
-        transfer.follows_entry = i > 0;
+        transfer.is_clear = i > 0;
         refusal = admit_entry(batch, i, &transfer, &(struct copy_outcome){0});
         outcome = refusal ? outcome_failed(refusal) : try_strategies(&transfer, use.context);
     }

@@ -116,7 +116,8 @@ static void draw_buffers(struct lane *lane, struct action *action)
         action->reads = false;
         break;
     case HOST_FUNCTION:
-        draw_two(lane, action, draw_host_side);
+        /* A graph's upload may read a pageable source before the graph's host function has run. */
+        draw_two(lane, action, action->in_graph ? draw_pinned : draw_host_side);
         break;
     case HOST_WRITE:
     case HOST_READ:

@@ -120,9 +120,13 @@ enum reason ahead_queue_and_drop(struct ahead *ahead, struct transfer *transfer,
                          ? commit_queue(transfer, stream, region, transfer->bytes, &ahead->probe)
                          : snapshot_queue(transfer, region, &ahead->probe);
 
-    if (dropped_end(is_queued ? stream : NULL, &ahead->dropped_wait) &&
-        regions_take(&ahead->regions, stream->handle, fill_number))
+    /* The region's event comes first: once the dropped wait is over, the stream must be empty. */
+    bool is_taken = is_queued && regions_take(&ahead->regions, stream->handle, fill_number);
+
+    if (dropped_end(is_taken ? stream : NULL, &ahead->dropped_wait))
         return reason_none;
+    if (is_taken)
+        regions_cancel_fill(&ahead->regions);
     driver_wait_for_stream(stream->handle);
     return REASON_DRIVER_ERROR;
 }

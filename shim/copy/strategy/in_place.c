@@ -113,7 +113,7 @@ static bool may_use_program_stream(const struct copy *copy)
     bool may_land =
         transfer->is_upload && transfer->bytes > NO_WAIT_UPLOAD_BYTES && streams_have_work;
 
-    return copy->buffer->is_pinned && transfer->may_wait && !may_land &&
+    return copy->buffer->is_pinned && transfer->may_wait && !may_land && !transfer->is_clear &&
            next_chunk_bytes(copy, 0, transfer->bytes) == transfer->bytes && settings.early_read &&
            !host_write_obstacle(copy->route.context);
 }
@@ -123,8 +123,11 @@ static struct outcome open_route(struct copy *copy)
 {
     struct route *route = &copy->route;
     struct transfer *transfer = route->transfer;
-    CUresult result = ring_place_marker(route->ring, transfer->stream, &route->is_clear);
+    CUresult result = CUDA_SUCCESS;
 
+    route->is_clear = transfer->is_clear;
+    if (!route->is_clear)
+        result = ring_place_marker(route->ring, transfer->stream, &route->is_clear);
     if (result == CUDA_SUCCESS && !route->is_clear && !transfer->may_wait)
         return outcome_declined(reason_none);
     /* Pages are moved only while the copy is under way, when the program must leave them mapped. */
@@ -152,7 +155,7 @@ static struct outcome carry_out(struct copy *copy)
         if (opened.status != OUTCOME_DONE)
             return opened;
     }
-    if (!uses_program_stream && copy->route.is_clear)
+    if (!uses_program_stream && copy->route.is_clear && !transfer->is_clear)
         streams_drained(transfer->stream, copy->route.ring->before_marker);
     if (!buffers_check(buffer, transfer->bytes, !transfer->is_upload))
         return outcome_declined(reason_none);
@@ -165,7 +168,8 @@ static struct outcome carry_out(struct copy *copy)
         return outcome_failed(REASON_PAGES_CHANGE);
     if (!transfer->is_upload)
         alias_empty_edges(&buffer->pin, transfer->bytes);
-    streams_drained(transfer->stream, copy->route.ring->before_marker);
+    if (!transfer->is_clear)
+        streams_drained(transfer->stream, copy->route.ring->before_marker);
     policy_note_use(buffer, transfer);
     /* Where the driver's lock is contended, its one call beats our many. Copies that did not stall
      * count too, since they are what a step back would give up. */

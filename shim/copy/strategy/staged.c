@@ -25,7 +25,7 @@ static enum reason step_back(struct transfer *transfer)
 
 static struct outcome stage(struct transfer *transfer, struct context *context, struct ring *ring)
 {
-    bool is_clear = transfer->follows_entry;
+    bool is_clear = transfer->is_clear;
     uint64_t stalled_before_ns = transfer->stalled_ns;
 
     transfer->clear_ns = clock_now_ns();
@@ -39,7 +39,7 @@ static struct outcome stage(struct transfer *transfer, struct context *context, 
     struct outcome outcome = transfer->is_upload ? staged_upload(transfer, context, ring, is_clear)
                                                  : staged_download(transfer, ring, is_clear);
 
-    if (outcome.status == OUTCOME_DONE && !transfer->follows_entry)
+    if (outcome.status == OUTCOME_DONE && !transfer->is_clear)
         streams_drained(transfer->stream, ring->before_marker);
     if (outcome.status == OUTCOME_DONE && !transfer->is_in_batch)
         step_back_note_staged(transfer, stalled_before_ns + clock_now_ns() - transfer->clear_ns);

@@ -14,7 +14,8 @@ struct transfer {
     uint64_t call_id;      /* in the trace, or 0 */
     bool is_async;
     bool is_in_batch;
-    bool follows_entry; /* of the same batch, which has found the stream's earlier work done */
+    bool is_clear; /* it need not wait for its stream: an earlier entry of its batch has, or it goes
+                      to landing memory */
 
     /* From admitting it. */
     bool is_upload;

@@ -221,6 +221,25 @@ COLD_SCENARIO(reused_buffer_outlives_its_context)
     }
 }
 
+/* The source is pinned while a kernel runs, and is written again as soon as each call returns. */
+SCENARIO(ahead_reused_source_lands_in_place)
+{
+    const size_t rounds = 6;
+    uint8_t *source = map_alone(BIG + PAGE) + 16;
+    CUdeviceptr input = device_buffer(BIG), outputs = device_buffer(rounds * BIG);
+    slow_idle(NULL);
+    for (size_t i = 0; i < rounds; i++) {
+        pattern_fill(source, BIG, i);
+        OK(cu.MemcpyHtoD(input, source, BIG));
+        slow_copy(NULL, outputs + i * BIG, input, BIG);
+    }
+    for (size_t i = 0; i < rounds; i++)
+        CHECK_DEVICE(outputs + i * BIG, BIG, i);
+    OK(cu.MemcpyHtoD(input, source, BIG));
+    expect("h2d", source, BIG, "in_place");
+    expect("h2d", source, BIG, runs_ahead() ? "deferred" : "in_place");
+}
+
 SCENARIO(ahead_reused_buffer_is_deferred_and_pinned_again)
 {
     struct reused reused = {host_buffer(BIG + 1), BIG, device_buffer(BIG + 1), 0};
