@@ -3,6 +3,8 @@ import collections
 import json
 import os
 import re
+import subprocess
+import time
 
 from tests.support import exactness
 from tests.support.exactness import SCENARIOS
@@ -87,7 +89,8 @@ class Policy(Case):
         paths = self.paths(SMALL_LOOP, "--in-place=auto", "--warm-up=0", **reach)
         self.assertEqual(paths["in_place"], 0)
         self.assertGreater(paths["passed/in_place_not_on"], 300)
-        self.assertIn("try `slipstream run --in-place=on`", json.dumps(self.report("t.db")))
+        fixes = {each["kind"]: each["fix"] for each in self.report("t.db")["findings"]}
+        self.assertIn("try `slipstream run --in-place=on`", fixes["pageable_copies"])
         self.assertEqual(self.pins(SMALL_LOOP, "--in-place=on", **reach), 1)
 
     def test_auto_leaves_the_pages_to_another_userfaultfd(self):
@@ -107,8 +110,38 @@ class Policy(Case):
             SELECT max(landed_bytes) FROM copy_calls JOIN enum_values
             ON enum = 'action' AND value = action AND name = 'in_place'"""), [(11 << 20,)])
 
+    def test_a_freed_buffer_is_released_with_no_further_call_and_stats_shows_that(self):
+        name = "reused_buffers_take_turns_within_the_budget"  # it sleeps after the free
+        env = environment(shim=True, sim=True, SCENARIO_SLOW_MS=15000, SLIPSTREAM_TRACE="off",
+                          **exactness.REWRITE_ALL, **exactness.settings_of(name))
+        with subprocess.Popen([SCENARIOS, name], env=env, stdout=subprocess.DEVNULL) as process:
+            deadline, figures = time.monotonic() + 30, None
+            while figures != [1, 0] and time.monotonic() < deadline:
+                said = self.slipstream("stats", "--format=json", process.pid, status=None).stdout
+                figures = [each[key] for each in json.loads(said or "{}").get("processes", [])
+                           for key in ("in_place_pins", "in_place_bytes")]
+            metrics = self.slipstream("stats", "--format=prometheus", process.pid, status=None)
+            process.kill()
+        self.assertEqual(figures, [1, 0])
+        self.assertRegex(metrics.stdout, r"(?m)^slipstream_in_place_pins_total\{.*\} 1$")
+        self.assertRegex(metrics.stdout, r"(?m)^slipstream_in_place_bytes\{.*\} 0$")
+
     def test_verify_reads_copies_in_place_back(self):
         self.assertGreater(self.paths(SMALL_LOOP, "--verify")["in_place"], 50)
+
+
+class Advice(Case):
+    def fixes(self, **outcome):
+        with Trace(self.dir / "t.db", mode="exact") as trace:
+            now = 0
+            for _ in range(40):
+                now = blocking_copy(trace, now + 1, now, "h2d", address=1 << 40, line=10, **outcome)
+        return {each["kind"]: each["fix"] for each in self.report("t.db")["findings"]}
+
+    def test_pinning_by_hand_comes_with_on_only_where_that_would_pin(self):
+        self.assertIn("--in-place=on", self.fixes(reason="in_place_not_on")["pin_buffer"])
+        (self.dir / "t.db").unlink()
+        self.assertNotIn("--in-place", self.fixes(reason="unpinnable")["pin_buffer"])
 
 
 class Prediction(PredictCase):

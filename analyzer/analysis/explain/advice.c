@@ -167,10 +167,13 @@ static void advise_pin_buffer(struct finding *finding, const struct advice_input
                      format_count(buffers).text, plural(buffers, "buffer", "buffers"),
                      format_bytes(input->found->bytes_to_pin).text, plural(buffers, "was", "were"),
                      format_count(finding->count).text);
-    finding->fix = alloc_string(
+    finding->fix = alloc_printf(
         "If the buffer lives on between the copies, call `cudaHostRegister` once before the first. "
         "If it is allocated anew each time, keep one from `cudaMallocHost` instead. The cost of "
-        "pinning is already taken off the time at stake.");
+        "pinning is already taken off the time at stake.%s",
+        input->found->pageable_by_reason[REASON_IN_PLACE_NOT_ON].copies
+            ? " With no change to the code, try `slipstream run --in-place=on`."
+            : "");
 }
 
 static void advise_small_copies(struct finding *finding, const struct advice_input *input)
