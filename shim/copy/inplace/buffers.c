@@ -74,15 +74,14 @@ static bool on_page_event(const struct watch_event *event)
         return true;
     if (event->kind != WATCH_FAULT)
         lose_within(event->range, REASON_PAGES_CHANGE);
-    /* An allocator may keep discarding a buffer's neighbours, and waits for the watcher each time.
-     */
+    /* An allocator may keep discarding a buffer's neighbours, and waits for us each time. */
     if (event->kind == WATCH_DISCARDED && settings.in_place_copies == OPTION_AUTO &&
         !allowance_pay_for_event(&table.following, clock_now_ns()))
         lose_within(everything, REASON_PIN_LIMIT);
     return false;
 }
 
-/* To touch counts too: a part that is being moved leaves a gap in its stretch. */
+/* One that borders on it counts too: a part that is being moved leaves a gap in its stretch. */
 static bool holds_a_buffer(struct range stretch)
 {
     struct range touched = {stretch.start - 1, stretch.end + 1};
@@ -366,7 +365,12 @@ static enum reason charge_and_pin(struct buffer *buffer)
     buffer->budget_bytes = bytes;
     count_pinned(bytes, 0);
     allowance_add(&table.allowance, -allowance_pin_cost_ns(bytes));
-    return alias_create(&buffer->pin, &buffer->is_lost);
+    enum reason failure = alias_create(&buffer->pin, &buffer->is_lost);
+
+    /* Other pins of these pages took the moves for harmless, which a failed one may not be. */
+    if (failure)
+        lose_within(inner_pages(buffer), failure);
+    return failure;
 }
 
 enum reason buffers_pin(struct buffer *buffer, struct range range)

@@ -89,6 +89,17 @@ SCENARIO(reused_buffer_is_copied_in_part_and_then_beyond_its_pin)
     }
 }
 
+SCENARIO(reused_buffers_overlap_and_their_common_pages_are_discarded)
+{
+    uint8_t *pages = map_alone(2 * MIB);
+    struct reused both[] = {reused_pin(pages + 16, MIB), reused_pin(pages + MIB / 2, MIB)};
+    for (int turn = 0; turn < 4; turn++) {
+        reused_exercise(&both[turn % 2], true);
+        CHECK(madvise(pages + 3 * MIB / 4, PAGE, MADV_DONTNEED) == 0);
+        reused_exercise(&both[1 - turn % 2], turn / 2);
+    }
+}
+
 SCENARIO(reused_buffer_still_reads_as_pageable_and_can_be_registered)
 {
     PFN_cuPointerGetAttribute_v4000 ask = driver_function("cuPointerGetAttribute", 4000, false);
