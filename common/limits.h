@@ -28,6 +28,7 @@
  * less, but a second one could share a hardware queue with a stream that is waiting for this very
  * copy. */
 #define MAX_DMA_RUN_BYTES ((size_t)20 << 20)
+#define SHORT_DMA_RUN_BYTES ((size_t)8 << 20) /* once another thread has begun a copy beside it */
 
 /* Below these, a call per row on the host or a DMA per slice costs more than it moves. */
 #define MIN_ROW_BYTES 64

@@ -12,7 +12,8 @@
 #include <pthread.h>
 
 #include "shim/base/thread.h"
-#include "shim/copy/admit/copiers.h"
+#include "shim/copy/admit/churn.h"
+#include "shim/copy/device/copiers.h"
 #include "shim/copy/inplace/reuse.h"
 #include "shim/cuda/order.h"
 #include "shim/cuda/pointer.h"
@@ -77,6 +78,12 @@ CALL_INLINE void call_note_order(const struct call *call, const struct call_info
         order_note_wait(info->event, call->stream);
 }
 
+CALL_INLINE bool call_may_churn(const struct call_info *info)
+{
+    return info->traits == ALLOCATES ||
+           (call_info_kind(info) == CALL_FREE && !(info->traits & QUEUES));
+}
+
 CALL_INLINE void call_track(struct call *call, const struct call_info *info)
 {
     enum reason size_refusal = info->request ? gain_judge_size(info->request) : REASON_SMALL;
@@ -85,17 +92,22 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
 
     if (kind == CALL_COPY)
         copiers_note();
+    if (call_may_churn(info))
+        churn_call_begins(kind == CALL_FREE, clock_now_ns());
+    bool is_contended =
+        (!size_refusal || !reuse_refusal) && gain_driver_is_contended(info->request);
+
+    if (is_contended)
+        size_refusal = reuse_refusal = REASON_DRIVER_CONTENDED;
     if (info->request)
         call->size_refusal = reuse_refusal == REASON_SMALL ? size_refusal : reuse_refusal;
     /* Asking about the target would wait for the driver's lock as well. */
-    bool is_contended = size_refusal == REASON_DRIVER_CONTENDED;
-
     if (call_info_target(info) &&
         (is_contended ? pointer_memory_is_shared : pointer_may_be_pinned(call_info_target(info))))
         call->effects |= EFFECT_WRITES_HOST;
-    call->is_slow = !size_refusal || !reuse_refusal || is_contended || info->batch ||
-                    info->before || info->after || (info->traits & SLOW_PATH_TRAITS) ||
-                    info->shares_memory || (program_has_listeners() && info->traits != ALLOCATES) ||
+    call->is_slow = !size_refusal || !reuse_refusal || info->batch || info->before || info->after ||
+                    (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
+                    (program_has_listeners() && info->traits != ALLOCATES) ||
                     (kind && trace_is_recording());
     if (call->is_slow) {
         call->info = *info;
@@ -156,6 +168,8 @@ CALL_INLINE CUresult call_end(struct call *call, const struct call_info *info)
         streams_leave(call->stream, call->effects);
     else if (call->effects && call->is_outermost && succeeded)
         streams_assume_always(call->effects);
+    if (call_may_churn(info) && call->is_tracked)
+        churn_call_ends(clock_now_ns());
     inside_hook = !call->is_outermost;
     if (call->is_slow)
         pthread_setcancelstate(call->cancel_state, NULL);

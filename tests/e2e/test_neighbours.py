@@ -40,7 +40,7 @@ class Neighbours(HostCase):
         """What it prints, and the path that each of its uploads took."""
         self.trace.unlink(missing_ok=True)
         done = self.execute(sys.executable, "-c", PRELUDE + program, env=traced(
-            SLIPSTREAM_WARM_UP=0, **variables))
+            SLIPSTREAM_WARM_UP=0, SLIPSTREAM_IN_PLACE="off", **variables))
         # The simulated driver may be late with an idle stream's event, and an upload then lands.
         return done.stdout, [row[3] if row[3].startswith("passed") else "staged"
                              for row in query(self.trace, COPIES + "ORDER BY call_id")]
@@ -82,6 +82,27 @@ together = threading.Barrier(8)
 side_by_side(*[lambda: upload(1, 1 << 20, together.wait)] * 8)
 """, SLIPSTREAM_THREADS=2, SIM_DMA_MIB_PER_S=8)
         self.assertEqual(paths, ["staged"] * 8)
+
+    def test_nothing_is_asked_of_the_driver_beside_a_thread_that_frees_flat_out(self):
+        _, paths = self.run_program("""
+is_over = False
+def allocate_and_free():
+    memory = ctypes.c_uint64()
+    assert cuda.cuCtxSetCurrent(context) == 0
+    while not is_over:
+        cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4096))
+        cuda.cuMemFree_v2(memory)
+def copy():
+    global is_over
+    upload(40, before=lambda: time.sleep(0.01))
+    is_over = True
+side_by_side(allocate_and_free, copy)
+upload(1, 32 << 20, lambda: time.sleep(0.1))
+""", SLIPSTREAM_THREADS=2, SLIPSTREAM_STEP_BACK="on")
+        unexamined = query(self.trace, "SELECT 1 FROM copy_calls WHERE host_memory IS NULL")
+        self.assertIn("passed/driver_contended", paths)
+        self.assertTrue(unexamined)
+        self.assertEqual(paths[-1], "staged")
 
     def test_staging_that_loses_is_left_off_and_tried_again(self):
         slow_link = {"SLIPSTREAM_THREADS": 2, "SIM_DMA_MIB_PER_S": 16}

@@ -72,15 +72,19 @@ enum reason admit_stream(const struct stream *stream)
     return reason_none;
 }
 
-enum reason admit_host_pages(struct transfer *transfer)
+void admit_freshness(struct transfer *transfer)
+{
+    transfer->is_fresh = transfer->bytes >= MIN_SAMPLED_BYTES && shape_is_linear(&transfer->host) &&
+                         pages_count_untouched((const char *)transfer->host.start, transfer->bytes,
+                                               !transfer->is_upload, 1) > 0;
+}
+
+enum reason admit_host_pages(const struct transfer *transfer)
 {
     struct range span = shape_range(&transfer->host);
-    const char *start = (const char *)span.start;
 
     /* A freed device pointer looks pageable; the driver must be the one to report it. */
-    if (!pages_accessible(start, range_bytes(span), !transfer->is_upload))
-        return protection_faults_are_handled() ? REASON_PROTECTED_MEMORY : REASON_INVALID;
-    transfer->is_fresh = transfer->bytes >= MIN_SAMPLED_BYTES && shape_is_linear(&transfer->host) &&
-                         pages_count_untouched(start, transfer->bytes, !transfer->is_upload, 1) > 0;
-    return reason_none;
+    if (pages_accessible((const char *)span.start, range_bytes(span), !transfer->is_upload))
+        return reason_none;
+    return protection_faults_are_handled() ? REASON_PROTECTED_MEMORY : REASON_INVALID;
 }

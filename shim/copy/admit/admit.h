@@ -15,6 +15,9 @@ enum reason admit_memory(const struct request *request, struct transfer *transfe
 
 /* The slower checks, for a transfer that is worth rewriting: the stream and the host's pages. */
 enum reason admit_stream(const struct stream *stream);
-enum reason admit_host_pages(struct transfer *transfer);
+enum reason admit_host_pages(const struct transfer *transfer);
+
+/* Sets `is_fresh`. Unlike admit_host_pages it touches no page, which upsets a file's read-ahead. */
+void admit_freshness(struct transfer *transfer);
 
 #endif

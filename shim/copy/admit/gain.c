@@ -3,8 +3,8 @@
 #include "shim/base/clock.h"
 #include "shim/base/settings.h"
 #include "shim/copy/admit/bursts.h"
+#include "shim/copy/admit/churn.h"
 #include "shim/copy/admit/classify.h"
-#include "shim/copy/admit/step_back.h"
 #include "shim/copy/host/pool.h"
 #include "shim/copy/host/workers.h"
 
@@ -26,18 +26,24 @@ void gain_start(struct core_limits cores)
         pool_start(cores);
 }
 
-enum reason gain_judge_load(enum direction direction, size_t bytes)
+enum reason gain_judge_workers(size_t bytes)
 {
     static struct bursts bursts;
 
     if (pool_has_one_core())
         return REASON_FEW_CORES;
-    if (step_back_unexamined(direction, bytes))
-        return REASON_DRIVER_CONTENDED;
     if (settings.min_bytes != OPTION_AUTO || bytes >= LONE_COPY_BYTES)
         return reason_none;
     return bursts_count(&bursts, bytes, clock_now_ns()) || workers_running() > 0 ? reason_none
                                                                                  : REASON_SMALL;
+}
+
+bool gain_driver_is_contended(const struct request *request)
+{
+    enum direction direction = request_direction(request);
+
+    return (!direction || direction == DIRECTION_H2D || direction == DIRECTION_D2H) &&
+           settings_allow_stepping_back() && churn_is_under_way(clock_now_ns());
 }
 
 enum reason gain_judge_transfer(const struct transfer *transfer, size_t typical_bytes)

@@ -16,7 +16,7 @@ extern size_t gain_least_bytes;
 /* Why a copy below that is not. */
 enum reason gain_reason_below_least(void);
 
-enum reason gain_judge_load(enum direction direction, size_t bytes);
+enum reason gain_judge_workers(size_t bytes);
 
 /* For the hooks' fast path: asks nothing of the driver. Call it once for each copy. */
 static inline enum reason gain_judge_size(const struct request *request)
@@ -25,8 +25,11 @@ static inline enum reason gain_judge_size(const struct request *request)
 
     if (bytes < gain_least_bytes)
         return REASON_SMALL;
-    return gain_judge_load(request_direction(request), bytes);
+    return gain_judge_workers(bytes);
 }
+
+/* Whether the request should go to the driver with no question asked about it; see churn.h. */
+bool gain_driver_is_contended(const struct request *request);
 
 /* `typical_bytes` is the transfer's size, or the mean size in its batch. */
 enum reason gain_judge_transfer(const struct transfer *transfer, size_t typical_bytes);

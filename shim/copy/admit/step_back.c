@@ -27,11 +27,6 @@
 /* Workers must earn their CPU time, and what they cost the program outside the copy. */
 #define LEAST_SPEED_UP 1.25
 
-/* The driver's lock counts as free again once so much has been copied at this speed, in a row. */
-#define CALM_COPIES 32
-#define CALM_BYTES (512 * MIB)
-#define CALM_SPEED 2.0
-
 /* Copies of one direction, size and pace, between pages that fault or that do not. */
 struct kind {
     struct payoff payoff;
@@ -39,13 +34,11 @@ struct kind {
     double best_driver_speed; /* in bytes per ns, like the next two */
     double driver_speed;
     double staged_speed;
-    size_t calm_bytes;
     int64_t trusted_ns; /* the staging for which driver_speed still counts */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct kind kinds[2][2][2][SIZE_CLASSES];
-static struct kind *_Atomic contended[2][SIZE_CLASSES]; /* the kind last paused for that */
 
 static _Thread_local struct {
     struct kind *kind; /* NULL unless this thread's copy is being timed in the driver */
@@ -90,41 +83,16 @@ static uint64_t expected_driver_ns(const struct kind *kind, const struct transfe
                    kind->trusted_ns > 0 ? kind->driver_speed : MAX(fast, kind->best_driver_speed));
 }
 
-static enum reason pause_of(struct kind *kind, size_t bytes)
+static enum reason pause_of(struct kind *kind)
 {
     pthread_mutex_lock(&lock);
-    if ((kind->cause == REASON_FEW_CORES && workers_have_spare_cores()) ||
-        kind->calm_bytes >= MAX(CALM_BYTES, CALM_COPIES * bytes))
+    if (kind->cause == REASON_FEW_CORES && workers_have_spare_cores())
         *kind = (struct kind){0};
     enum reason reason =
         payoff_is_paused(&kind->payoff, clock_now_ns()) ? kind->cause : reason_none;
 
     pthread_mutex_unlock(&lock);
     return reason;
-}
-
-static void start_timing(struct kind *kind, size_t bytes)
-{
-    passed.kind = kind;
-    passed.bytes = bytes;
-    passed.start_ns = clock_now_ns();
-}
-
-bool step_back_unexamined(enum direction direction, size_t bytes)
-{
-    if (direction != DIRECTION_H2D && direction != DIRECTION_D2H)
-        return false;
-    struct kind *_Atomic *place = &contended[direction == DIRECTION_H2D][size_class(bytes)];
-    struct kind *kind = *place;
-
-    if (!kind)
-        return false;
-    if (pause_of(kind, bytes) != REASON_DRIVER_CONTENDED) {
-        *place = NULL;
-        return false;
-    }
-    start_timing(kind, bytes);
-    return true;
 }
 
 enum reason step_back_reason(const struct transfer *transfer)
@@ -137,7 +105,7 @@ enum reason step_back_reason(const struct transfer *transfer)
 
     if (workers_are_crowded() && needs_workers)
         return REASON_FEW_CORES;
-    return pause_of(kind_of(transfer), transfer->bytes);
+    return pause_of(kind_of(transfer));
 }
 
 void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
@@ -157,11 +125,8 @@ void step_back_note_staged(const struct transfer *transfer, uint64_t taken_ns)
     if (!kind->payoff.is_paused)
         kind->cause = cause;
     payoff_add(&kind->payoff, taken_ns, expected_driver_ns(kind, transfer), clock_now_ns());
-    if (kind->payoff.is_paused && kind->cause == REASON_DRIVER_CONTENDED)
-        contended[transfer->is_upload][size_class(bytes)] = kind;
     kind->staged_speed = blend(kind->staged_speed, (double)bytes / (double)(taken_ns + 1));
     kind->trusted_ns -= (int64_t)taken_ns;
-    kind->calm_bytes = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -170,7 +135,9 @@ void step_back_note_passed(const struct transfer *transfer, bool is_clear)
     struct kind *kind = kind_of(transfer);
 
     if (is_clear) {
-        start_timing(kind, transfer->bytes);
+        passed.kind = kind;
+        passed.bytes = transfer->bytes;
+        passed.start_ns = clock_now_ns();
         return;
     }
     pthread_mutex_lock(&lock);
@@ -199,15 +166,7 @@ void step_back_note_returned(bool succeeded)
     kind->driver_speed = blend(kind->trusted_ns > 0 ? kind->driver_speed : 0,
                                (double)passed.bytes / (double)taken_ns);
     kind->trusted_ns = (int64_t)(TRUST_FACTOR * taken_ns);
-    if (kind->cause == REASON_DRIVER_CONTENDED) {
-        /* These times vary too much to compare, and the memory may have been pinned. */
-        bool is_calm = taken_ns < time_ns(passed.bytes, CALM_SPEED);
-
-        kind->calm_bytes = is_calm ? kind->calm_bytes + passed.bytes : 0;
-        payoff_wait(&kind->payoff, taken_ns, 0);
-    } else {
-        kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
-        payoff_wait(&kind->payoff, taken_ns, missed_gain_ns(kind, passed.bytes));
-    }
+    kind->best_driver_speed = MAX(kind->best_driver_speed, kind->driver_speed);
+    payoff_wait(&kind->payoff, taken_ns, missed_gain_ns(kind, passed.bytes));
     pthread_mutex_unlock(&lock);
 }

@@ -7,10 +7,6 @@
 
 #include "shim/copy/transfer/transfer.h"
 
-/* While the driver's lock is contended, even asking what an address is may wait for it. Returns
- * whether the copy therefore goes to the driver unexamined, and if so begins to time it. */
-bool step_back_unexamined(enum direction direction, size_t bytes);
-
 /* Why copies like this one are left to the driver now, if they are. */
 enum reason step_back_reason(const struct transfer *transfer);
 

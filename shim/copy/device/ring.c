@@ -6,6 +6,7 @@
 #include "shim/base/clock.h"
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
+#include "shim/copy/device/copiers.h"
 #include "shim/cuda/driver.h"
 #include "shim/trace/trace.h"
 
@@ -174,12 +175,21 @@ CUresult ring_queue_dma(struct transfer *transfer, enum role role, const struct 
     return result;
 }
 
+/* Draining costs about 3% with long runs, and 7% with short ones. Only another thread's copy, or
+ * one behind a kernel, can come to wait for the engine. */
+static size_t max_run_bytes(void)
+{
+    if (copiers_latest_is_another())
+        return SHORT_DMA_RUN_BYTES;
+    return copiers_are_several || streams_have_work ? MAX_DMA_RUN_BYTES : SIZE_MAX;
+}
+
 bool ring_has_room(const struct ring *ring)
 {
     size_t end = ring->chunk_end[(ring->submitted_chunks - 1) % MAX_CHUNKS_IN_FLIGHT];
 
-    return ring_in_flight(ring) == 0 || (ring_in_flight(ring) < MAX_CHUNKS_IN_FLIGHT &&
-                                         end - ring->run_start < MAX_DMA_RUN_BYTES);
+    return ring_in_flight(ring) == 0 ||
+           (ring_in_flight(ring) < MAX_CHUNKS_IN_FLIGHT && end - ring->run_start < max_run_bytes());
 }
 
 CUresult ring_close_chunk(struct ring *ring, CUstream stream, size_t end)

@@ -44,7 +44,7 @@ static inline unsigned ring_in_flight(const struct ring *ring)
     return ring->submitted_chunks - ring->retired_chunks;
 }
 
-/* Whether another chunk may be queued now. After MAX_DMA_RUN_BYTES the stream must first drain. */
+/* Whether another chunk may be queued now. After a long run the stream must first drain. */
 bool ring_has_room(const struct ring *ring);
 
 /* Queues the DMAs for bytes [offset, offset + bytes) of `device`, which lie packed at `pinned`. */

@@ -34,7 +34,7 @@ bool host_copy_begin(struct host_copy *host_copy, enum plan_kind kind, const str
         .key_rights = protection_key_rights(),
     };
 
-    if (!workers_follows_closely())
+    if (!workers_expect_burst())
         plan_after_pause(&spec.plan);
     if (!spec.plan.caps_helpers)
         spec.plan.helpers = pace_helpers(&spec.plan);

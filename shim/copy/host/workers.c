@@ -13,6 +13,7 @@
 #define LOAD_SAMPLE_NS (5 * MILLISECOND_NS)
 #define LOAD_MEMORY_NS (50 * MILLISECOND_NS)
 
+#define BURST_COPIES 3U
 #define SPARE_CORES 3U /* fewer may be an error of the sample */
 
 /* How long a worker waits within a copy. A longer wait is for a kernel. */
@@ -23,10 +24,11 @@ static atomic_uint machine_cores;
 static atomic_uint free_cores = UINT32_MAX;
 static atomic_ulong sampled_ns; /* when the load was last looked at */
 
-static atomic_uint copies;      /* under way */
-static atomic_uint wanted;      /* the sum of their helpers */
-static atomic_ulong ended_ns;   /* when the last one ended */
-static atomic_bool is_in_burst; /* the last one to begin followed closely */
+static atomic_uint copies;       /* under way */
+static atomic_uint wanted;       /* the sum of their helpers */
+static atomic_ulong ended_ns;    /* when the last one ended */
+static atomic_uint close_copies; /* how many in a row have followed closely */
+static atomic_bool is_in_burst;  /* the last one to begin did, or came after a run of those */
 
 static atomic_uint running;
 static atomic_uint wake_ups; /* that were handed out and not yet used */
@@ -89,9 +91,15 @@ bool workers_follows_closely(void)
     return copies > 0 || clock_now_ns() < ended_ns + WORKER_SPIN_NS;
 }
 
+bool workers_expect_burst(void)
+{
+    return workers_follows_closely() || close_copies >= BURST_COPIES;
+}
+
 void workers_begin_copy(unsigned helpers)
 {
-    is_in_burst = workers_follows_closely();
+    is_in_burst = workers_expect_burst();
+    close_copies = workers_follows_closely() ? MIN(close_copies + 1, BURST_COPIES) : 0;
     copies++;
     wanted += helpers;
 }

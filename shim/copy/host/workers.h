@@ -25,6 +25,9 @@ bool workers_are_crowded(void);
  */
 bool workers_follows_closely(void);
 
+/* The same, or whether it is likely to begin a run of such copies, as the last ones were. */
+bool workers_expect_burst(void);
+
 /* Around each copy that can use `helpers` of them. */
 void workers_begin_copy(unsigned helpers);
 void workers_end_copy(unsigned helpers);

@@ -61,6 +61,7 @@ struct outcome deferred_upload(struct transfer *transfer, struct ahead *ahead)
         return outcome_declined(reason_none);
     enum reason refusal = early_read_obstacle(transfer, ahead->context);
 
+    admit_freshness(transfer);
     if (!refusal)
         refusal = admit_host_pages(transfer);
     if (refusal)

@@ -2,7 +2,6 @@
 
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
-#include "shim/copy/admit/copiers.h"
 #include "shim/copy/admit/step_back.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/device/overlap.h"
@@ -38,13 +37,6 @@ static char *chunk_address(const struct copy *copy, size_t offset, size_t bytes)
     return (char *)(bytes < IN_PLACE_MIN_BYTES ? start : pin_alias_of(pin, start));
 }
 
-/* A long run of DMAs keeps other streams' copies waiting, if there can be any: another thread's,
- * or those behind a kernel. Draining costs about 3%. */
-static bool must_drain(const struct route *route)
-{
-    return (copiers_are_several() || streams_have_work) && !ring_has_room(route->ring);
-}
-
 static CUresult send_pass(struct copy *copy, size_t bytes)
 {
     struct route *route = &copy->route;
@@ -58,7 +50,7 @@ static CUresult send_pass(struct copy *copy, size_t bytes)
         unsigned in_flight = ring_in_flight(route->ring);
 
         chunk_bytes = MIN(chunk_bytes, route_room(route));
-        if (chunk_bytes > 0 && in_flight < CHUNKS_IN_FLIGHT && !must_drain(route)) {
+        if (chunk_bytes > 0 && in_flight < CHUNKS_IN_FLIGHT && ring_has_room(route->ring)) {
             result = route_submit(route, chunk_bytes, chunk_address(copy, offset, chunk_bytes));
             continue;
         }

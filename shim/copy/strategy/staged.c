@@ -48,10 +48,11 @@ static struct outcome stage(struct transfer *transfer, struct context *context, 
 
 static struct outcome run(struct transfer *transfer, struct context *context)
 {
-    enum reason failure = admit_host_pages(transfer);
+    admit_freshness(transfer);
+    enum reason failure = step_back(transfer);
 
     if (!failure)
-        failure = step_back(transfer);
+        failure = admit_host_pages(transfer);
     struct ring *ring = failure ? NULL : context_hold_ring(context, &failure);
 
     if (!ring)

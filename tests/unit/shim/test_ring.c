@@ -1,5 +1,6 @@
 /* A long copy lets its stream drain, so that other streams' copies get the engine. */
 #include "common/limits.h"
+#include "shim/copy/device/copiers.h"
 #include "shim/copy/device/ring.h"
 #include "shim/cuda/driver.h"
 #include "tests/unit/unit.h"
@@ -24,7 +25,8 @@ static CUresult query(CUevent event)
     return CUDA_SUCCESS;
 }
 
-START_TEST(a_sender_that_keeps_the_queue_full_must_let_it_drain)
+/* Of a sender that keeps the queue full for 200 MiB. */
+static size_t count_drains(void)
 {
     struct ring ring = {0};
     size_t submitted = 0;
@@ -32,7 +34,7 @@ START_TEST(a_sender_that_keeps_the_queue_full_must_let_it_drain)
 
     driver.cuEventRecord = record;
     driver.cuEventQuery = query;
-    while (submitted < 10 * MAX_DMA_RUN_BYTES) {
+    while (submitted < 200 * MIB) {
         if (ring_has_room(&ring) && ring_in_flight(&ring) < 3) {
             submitted += CHUNK_BYTES;
             ck_assert_int_eq(ring_close_chunk(&ring, NULL, submitted), CUDA_SUCCESS);
@@ -42,11 +44,23 @@ START_TEST(a_sender_that_keeps_the_queue_full_must_let_it_drain)
         ck_assert_int_eq(ring_retire(&ring), CUDA_SUCCESS);
         drains += ring_in_flight(&ring) == 0;
     }
-    ck_assert_uint_eq(drains, 9);
+    return drains;
+}
+
+START_TEST(a_sender_drains_as_far_as_other_copies_may_be_waiting)
+{
+    static const char another_thread;
+
+    copiers_note();
+    ck_assert_uint_eq(count_drains(), 0);
+    copiers_latest = &another_thread;
+    ck_assert_uint_eq(count_drains(), 24);
+    copiers_note();
+    ck_assert_uint_eq(count_drains(), 9);
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_sender_that_keeps_the_queue_full_must_let_it_drain);
+    tcase_add_test(tests, a_sender_drains_as_far_as_other_copies_may_be_waiting);
 }

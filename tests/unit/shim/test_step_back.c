@@ -22,23 +22,17 @@ START_TEST(a_loss_affects_only_copies_of_its_kind)
     ck_assert_int_eq(step_back_reason(&upload), reason_none);
     step_back_note_staged(&upload, LOSS_NS);
     ck_assert_int_eq(step_back_reason(&upload), REASON_NO_GAIN);
-    ck_assert(!step_back_unexamined(DIRECTION_H2D, upload.bytes));
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         ck_assert_int_eq(step_back_reason(&others[i]), reason_none);
 }
 END_TEST
 
-START_TEST(a_contended_driver_is_asked_nothing_until_its_copies_are_quick_again)
+START_TEST(a_loss_inside_driver_calls_is_put_down_to_the_lock)
 {
-    struct transfer stalled = {.is_upload = true, .bytes = 4096 * MIB, .stalled_ns = LOSS_NS};
-    unsigned passed = 0;
+    struct transfer stalled = {.is_upload = true, .bytes = 4 * MIB, .stalled_ns = LOSS_NS};
 
     step_back_note_staged(&stalled, LOSS_NS);
-    ck_assert(!step_back_unexamined(DIRECTION_D2H, stalled.bytes));
-    for (; passed < 1000 && step_back_unexamined(DIRECTION_H2D, stalled.bytes); passed++)
-        step_back_note_returned(true);
-    ck_assert(passed > 0 && passed <= 32);
-    ck_assert_int_eq(step_back_reason(&stalled), reason_none);
+    ck_assert_int_eq(step_back_reason(&stalled), REASON_DRIVER_CONTENDED);
 }
 END_TEST
 
@@ -46,5 +40,5 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, use_defaults, NULL);
     tcase_add_test(tests, a_loss_affects_only_copies_of_its_kind);
-    tcase_add_test(tests, a_contended_driver_is_asked_nothing_until_its_copies_are_quick_again);
+    tcase_add_test(tests, a_loss_inside_driver_calls_is_put_down_to_the_lock);
 }
