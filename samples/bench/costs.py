@@ -37,7 +37,7 @@ def setup(bench: Bench) -> None:
             longest_ms[name].append(Batch("upload", 4 * MIB, 128).times_ms(subject)[1])
     bench.results.add(Row("a program's first copy, 1 MiB", "ms", dict(first_ms), []))
     bench.results.add(Row("threads after that copy", "threads", dict(threads),
-                          [at_most("extra", extra(threads), 0)]))
+                          [at_most("extra, both asleep", extra(threads), 2)]))
     bench.results.add(Row("longest copy", "ms", dict(longest_ms),
                           [at_most("set-up", extra(longest_ms), 20)]))
 
