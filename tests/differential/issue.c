@@ -85,8 +85,14 @@ static CUresult copy_batch(const struct lane *lane, const struct action *action)
     /* Only stream order promises to see what earlier work wrote to a device source. */
     CUmemcpyAttributes attributes = {
         .srcAccessOrder = orders[is_device(action->src.buffer) ? 2 : action->flavour % 3]};
-    return cu.MemcpyBatchAsync((CUdeviceptr[]){dst, dst + head}, (CUdeviceptr[]){src, src + head},
-                               sizes, sizes[1] ? 2 : 1, &attributes, (size_t[]){0}, 1, stream);
+    CUresult result =
+        cu.MemcpyBatchAsync((CUdeviceptr[]){dst, dst + head}, (CUdeviceptr[]){src, src + head},
+                            sizes, sizes[1] ? 2 : 1, &attributes, (size_t[]){0}, 1, stream);
+    /* Driver 580 may read a pageable source after the call, though this order forbids that. */
+    if (!result && attributes.srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL &&
+        !is_simulated())
+        result = cu.StreamSynchronize(stream);
+    return result;
 #else
     return copy_linear(lane, action);
 #endif

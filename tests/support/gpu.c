@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -116,6 +117,13 @@ CUDA_MEMCPY2D flatten_copy(const CUDA_MEMCPY3D *copy)
         .WidthInBytes = copy->WidthInBytes,
         .Height = copy->Height,
     };
+}
+
+bool is_simulated(void)
+{
+    char name[64];
+    OK(cu.DeviceGetName(name, sizeof name, 0));
+    return strcmp(name, "Simulated GPU") == 0;
 }
 
 uint8_t *map_pages(size_t bytes)

@@ -102,6 +102,7 @@ void gpu_open(struct gpu *gpu, CUdevice device);
 void gpu_load(struct gpu *gpu);
 
 const void *gpu_module_image(void);
+bool is_simulated(void);
 
 /* A launch that leaves most of the GPU free. */
 CUresult gpu_launch(const struct gpu *gpu, enum kernel kernel, CUstream stream,

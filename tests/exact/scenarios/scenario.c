@@ -239,13 +239,6 @@ CUresult create_green_context(CUgreenCtx *out)
     return cu.GreenCtxCreate(out, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
 }
 
-bool is_simulated(void)
-{
-    char name[64];
-    OK(cu.DeviceGetName(name, sizeof name, 0));
-    return strcmp(name, "Simulated GPU") == 0;
-}
-
 bool under_shim(void)
 {
     return getenv("LD_PRELOAD") != NULL;

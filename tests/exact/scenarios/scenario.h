@@ -97,7 +97,6 @@ void join_thread(pthread_t thread);
 CUgraphExec end_capture(CUstream stream);
 /* With a few of device 0's SMs. */
 CUresult create_green_context(CUgreenCtx *out);
-bool is_simulated(void);
 bool under_shim(void);
 bool runs_ahead(void);
 /* Follows a synchronous upload. The bare driver returns with its last DMA in flight, so there this
