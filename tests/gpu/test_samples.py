@@ -114,8 +114,9 @@ class Samples(SampleCase):
         # Open MPI wants leave to run as root, and looks for ssh even for a local job.
         env = environment(OMPI_ALLOW_RUN_AS_ROOT=1, OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1,
                           OMPI_MCA_plm_rsh_agent="false")
+        # On a shared GPU a pin may fail at first, so there are steps enough for later tries.
         done = self.execute("mpirun", "-n", "2", SLIPSTREAM, "run", "--in-place=on", "-o",
-                            "traces/", SAMPLES / "mpi/halo", "--steps=20", env=env, timeout=60)
+                            "traces/", SAMPLES / "mpi/halo", "--steps=150", env=env, timeout=60)
         self.assertIn("result: ok", done.stdout)
         traces = list(self.dir.glob("traces/*.db"))
         self.assertEqual(len(traces), 2)
