@@ -63,19 +63,24 @@ void ahead_discard(struct ahead *ahead)
     pages_unmap((char *)ahead, sizeof *ahead);
 }
 
-bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream)
+bool ahead_stream_outlasts(struct ahead *ahead, const struct stream *stream, uint64_t wait_ns)
 {
-    dropped_poll();
-    if (!streams_have_work && !dropped_any())
-        return false;
-    uint64_t end_ns =
-        dropped_any() || !settings_allow_stepping_back() ? 0 : clock_now_ns() + SHORT_WAIT_NS;
+    uint64_t end_ns = clock_now_ns() + wait_ns;
     bool is_busy = driver_record_event(&ahead->probe, stream->handle);
 
     do
         is_busy = is_busy && driver.cuEventQuery(ahead->probe) == CUDA_ERROR_NOT_READY;
     while (is_busy && clock_now_ns() < end_ns);
     return is_busy;
+}
+
+bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream)
+{
+    dropped_poll();
+    if (!streams_have_work && !dropped_any())
+        return false;
+    return ahead_stream_outlasts(
+        ahead, stream, dropped_any() || !settings_allow_stepping_back() ? 0 : SHORT_WAIT_NS);
 }
 
 bool ahead_look_ups_cost_too_much(size_t bytes)

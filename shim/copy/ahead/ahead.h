@@ -35,6 +35,9 @@ void ahead_discard(struct ahead *ahead);
 /* Whether the stream has work that is worth running ahead of. */
 bool ahead_stream_is_busy(struct ahead *ahead, const struct stream *stream);
 
+/* Waits for the stream, but no longer than this. Returns whether it still has work. */
+bool ahead_stream_outlasts(struct ahead *ahead, const struct stream *stream, uint64_t wait_ns);
+
 /* Whether looking up mappings is so slow that a copy of this size would lose by it. Any thread. */
 bool ahead_look_ups_cost_too_much(size_t bytes);
 

@@ -4,6 +4,8 @@
 
 #define FIRST_SKIP_CALLS 64U
 #define MAX_DOUBLINGS 8U
+#define SHORT_SKIP_CALLS 15U
+#define UNTIMED_CALLS 31U
 
 struct site *sites_skipping_at(struct sites *sites, uintptr_t destination)
 {
@@ -28,12 +30,33 @@ struct site *sites_find(struct sites *sites, uint64_t key, uintptr_t destination
     return site;
 }
 
-enum reason site_count_call(struct site *site)
+bool site_count_call(struct site *site)
 {
     if (site->skip_calls == 0)
-        return reason_none;
+        return false;
     site->skip_calls--;
-    return site->skip_reason;
+    return true;
+}
+
+bool site_times_wait(struct site *site)
+{
+    if (site->untimed_calls == 0)
+        return true;
+    site->untimed_calls--;
+    return false;
+}
+
+void site_note_wait(struct site *site, bool is_long)
+{
+    if (is_long) {
+        site->untimed_calls = UNTIMED_CALLS;
+        return;
+    }
+    /* Timing a wait costs little, so the site is soon tried again. */
+    site->skip_reason = reason_none;
+    site->losses = MIN(site->losses + 1, LOSSES_BEFORE_SKIPPING);
+    if (site->losses == LOSSES_BEFORE_SKIPPING)
+        site->skip_calls = SHORT_SKIP_CALLS;
 }
 
 void site_note_loss(struct site *site, enum reason reason)

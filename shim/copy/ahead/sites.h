@@ -1,7 +1,8 @@
 /*
  * Remembers the call sites where deferring a download only costs time: those whose results are read
- * before the next kernel is launched, or cannot be guarded. After a few such losses a site's calls
- * are skipped, that is, not deferred, for longer each time. Pure; one thread at a time.
+ * before the next kernel is launched, or cannot be guarded, and those whose waits are short. After
+ * a few such losses a site's calls are skipped, that is, not deferred, for longer each time. Pure;
+ * one thread at a time.
  */
 #ifndef SHIM_COPY_AHEAD_SITES_H
 #define SHIM_COPY_AHEAD_SITES_H
@@ -20,7 +21,8 @@ struct site {
     uint64_t download_id;  /* the download that has yet to be judged, or 0 */
     unsigned losses;
     unsigned skip_calls;
-    enum reason skip_reason;
+    enum reason skip_reason; /* reason_none for short waits */
+    unsigned untimed_calls;  /* that are still taken to wait long */
 };
 
 struct sites {
@@ -34,8 +36,12 @@ struct site *sites_skipping_at(struct sites *sites, uintptr_t destination);
 /* The site with this key; a new one takes the place of the oldest. */
 struct site *sites_find(struct sites *sites, uint64_t key, uintptr_t destination);
 
-/* Counts a call. Returns why it is to be skipped, or reason_none. */
-enum reason site_count_call(struct site *site);
+/* Counts a call. Returns whether it is to be skipped. */
+bool site_count_call(struct site *site);
+
+/* Whether this call must find out how long its wait is. After a long one, the next few need not. */
+bool site_times_wait(struct site *site);
+void site_note_wait(struct site *site, bool is_long);
 
 void site_note_loss(struct site *site, enum reason reason);
 

@@ -4,13 +4,16 @@
  */
 #include <signal.h>
 
+#include "shim/base/clock.h"
 #include "shim/base/settings.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/restorer.h"
 #include "shim/copy/ahead/waits.h"
+#include "shim/copy/inplace/reuse.h"
 #include "shim/copy/strategy/deferred.h"
 #include "shim/trace/unwind.h"
 
+#define GUARD_COST_NS (300 * MICROSECOND_NS) /* to raise it, and for the fault that ends it */
 #define MIN_LONG_BYTES (6 * MIB)
 #define MIN_PART_BYTES (8 * page_bytes())
 #define MAX_PARTS 1024 /* each takes a few mappings */
@@ -105,11 +108,22 @@ static enum reason begin(struct transfer *transfer, struct ahead *ahead, uint64_
     return parts > MAX_PARTS ? REASON_TOO_LARGE : begin_parts(transfer, ahead, parts, download_id);
 }
 
-/* Whether it takes longer than it takes to guard it. */
+/* Whether it takes longer than it takes to guard it. A guard would also end a pin in place. */
 static bool is_long(const struct transfer *transfer)
 {
-    return !transfer->is_small &&
-           (transfer->bytes >= MIN_LONG_BYTES || !settings_allow_stepping_back());
+    if (transfer->is_small || !settings_allow_stepping_back())
+        return !transfer->is_small;
+    return transfer->bytes >= MIN_LONG_BYTES && !(transfer->reuse && transfer->reuse->buffer);
+}
+
+static bool waits_long(const struct transfer *transfer, struct ahead *ahead, struct site *site)
+{
+    if (!settings_allow_stepping_back() || !site_times_wait(site))
+        return true;
+    bool outlasts = ahead_stream_outlasts(ahead, transfer->stream, GUARD_COST_NS);
+
+    site_note_wait(site, outlasts);
+    return outlasts;
 }
 
 struct outcome deferred_download(struct transfer *transfer, struct ahead *ahead)
@@ -130,11 +144,12 @@ struct outcome deferred_download(struct transfer *transfer, struct ahead *ahead)
         return outcome_declined(reason_none);
     if (!site)
         site = sites_find(&ahead->sites, unwind_hash(), destination.start);
-    enum reason refusal = site_count_call(site);
+    if (site_count_call(site))
+        return outcome_declined(site->skip_reason);
+    if (!may_precede_kernels && !waits_long(transfer, ahead, site))
+        return outcome_declined(reason_none);
+    enum reason refusal = begin(transfer, ahead, &site->download_id);
 
-    if (refusal)
-        return outcome_declined(refusal);
-    refusal = begin(transfer, ahead, &site->download_id);
     if (refusal == REASON_UNGUARDABLE)
         site_note_loss(site, refusal);
     return refusal ? outcome_declined(refusal) : outcome_done(ACTION_DEFERRED, reason_none);
