@@ -316,6 +316,6 @@ class Modes(AdviceCase):
     def test_the_summary_of_a_run_says_so(self):
         for mode, flags in (("exact", ["--pinned-memory=0"]), ("ahead", ["--landing-memory=0"])):
             summary = self.slipstream("run", f"--mode={mode}", "--warm-up=0", "--threads=2", *flags,
-                                      BUILD / "tests/exact/copy_loop",
-                                      env=environment(sim=True)).stderr
+                                      BUILD / "tests/exact/copy_loop", "--behind-kernel",
+                                      "--kernel-us=30000", env=environment(sim=True)).stderr
             self.assertRegex(summary, r"large pageable copies \(\w+: .*; the first was cuMemcpy")

@@ -73,5 +73,6 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_site_rests_longer_each_time_and_one_gain_clears_it);
     tcase_add_test(tests, an_untouched_download_stays_open_until_a_launch);
-    tcase_add_test(tests, a_site_with_short_waits_rests_briefly_and_a_long_wait_is_trusted_for_a_while);
+    tcase_add_test(tests,
+                   a_site_with_short_waits_rests_briefly_and_a_long_wait_is_trusted_for_a_while);
 }
