@@ -76,10 +76,12 @@ def ahead(bench: Bench) -> None:
     times = serial_loop(bench, ["bare", "shim", "ahead", "pinned", "pipelined"], *loop)
     bench.results.add(Row("iteration", "ms", times, [
         at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.08)]))
-    times = serial_loop(bench, ["shim", "ahead", "pipelined"],
-                        "--unaligned", f"--kernel-ms={copy_ms}")
-    bench.results.add(Row("iteration, a kernel as long as one copy", "ms", times, [
-        at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.08)]))
+    # By the second, the shim has pinned the uploads' sources in place, if it can.
+    for case, untimed in ("", 4), (", after 600 iterations", 600):
+        times = serial_loop(bench, ["shim", "ahead", "pipelined"],
+                            "--unaligned", f"--kernel-ms={copy_ms}", f"--warm-up={untimed}")
+        bench.results.add(Row(f"iteration, a kernel as long as one copy{case}", "ms", times, [
+            at_most("ahead/pipelined", ratio(times, "ahead", "pipelined"), 1.08)]))
     bench.results.add(busy_together(bench, loop))
     times = serial_loop(bench, ["shim", "ahead"], *loop, "--read=each")
     bench.results.add(Row("iteration, each result read at once", "ms", times,

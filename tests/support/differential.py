@@ -131,11 +131,16 @@ class Tests:
         rewritten = sum(count for path, count in paths.items() if not path.startswith("passed"))
         print(f"without managed memory, {paths['deferred']} of {rewritten} rewritten copies "
               f"({paths['deferred'] / rewritten:.0%}) had their wait dropped")
-        self.assertGreater(paths["deferred"], rewritten // 100)
-        # Not for each batch: on a shared GPU the share of one depends on the others' timing.
-        for kind in "pinned", "plain":
-            deferred = sum((done.deferred for batch, done in zip(self.plan, runs)
-                            if batch.kind == kind), collections.Counter())
-            self.assertGreater(deferred["h2d"], 0, kind)
-            if can_guard_pages():
-                self.assertGreater(deferred["d2h"], 0, kind)
+        self.assertGreater(paths["deferred"], rewritten // 50)
+        for batch, done in zip(self.plan, runs):
+            if batch.kind == "plain":
+                with self.subTest(done.repeat):
+                    self.check_deferred(done.deferred, batch.count // 10)
+        # Together: these keep most waits, and on a shared GPU the large ones may keep all.
+        self.check_deferred(sum((done.deferred for batch, done in zip(self.plan, runs)
+                                 if batch.kind == "pinned"), collections.Counter()), 1)
+
+    def check_deferred(self, deferred, least):
+        self.assertGreater(deferred["h2d"], least)
+        if can_guard_pages():
+            self.assertGreater(deferred["d2h"], least)
