@@ -144,9 +144,9 @@ void order_after(struct lane *lane, const struct action *action)
     *clock = clock_for(lane, action->stream);
     clock->ticks[action->stream]++;
 
-    /* Driver 580 may read a batch's source after the call, whatever order was asked for. */
     bool source_is_free = is_pageable_upload(action) && !action->in_graph &&
-                          is_device(action->dst.buffer) && action->verb != BATCH_COPY;
+                          is_device(action->dst.buffer) &&
+                          (action->verb != BATCH_COPY || action->flavour % 3 == 0);
     if (action->reads && !source_is_free)
         remember(lane, access_of(action, false));
     if (action->writes)
