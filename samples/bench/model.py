@@ -33,11 +33,11 @@ def predict(bench: Bench, trace: Path, *arguments: object) -> Any:
 
 
 def timed_ranges(trace: Path) -> dict[str, float]:
-    """The length in ms of the first few, by name."""
+    """The length in ms of the last few, by name: earlier ones may share the GPU with other jobs."""
     with closing(sqlite3.connect(f"{trace.as_uri()}?mode=ro", uri=True)) as db:
         return dict(db.execute(
             "SELECT text, (end_ns - start_ns) / 1e6 FROM nvtx_ranges JOIN strings ON id = name_id "
-            "WHERE text LIKE 'timed%' ORDER BY start_ns LIMIT ?", [MOST_TURNS]))
+            "WHERE text LIKE 'timed%' ORDER BY start_ns DESC LIMIT ?", [MOST_TURNS]))
 
 
 def check(bench: Bench, case: str, trace: Path, mode: str, truth: Path, machine: Path,
