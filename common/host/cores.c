@@ -8,37 +8,27 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/host/cgroup.h"
 #include "common/host/rank.h"
-#include "common/host/small_file.h"
 
 static unsigned tighter(unsigned a, unsigned b)
 {
     return a && b ? MIN(a, b) : a + b;
 }
 
-#define TEXT_BYTES 1024
-
-static const char *read_group_file(const char *folder, const char *name, char text[TEXT_BYTES])
-{
-    char path[PATH_MAX + 32];
-
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    return small_file_read(path, text, TEXT_BYTES) ? text : NULL;
-}
-
 static unsigned group_quota(const char *folder)
 {
-    char text[TEXT_BYTES];
+    char text[CGROUP_TEXT_BYTES];
     char *rest = text;
     long quota_us = 0;
     long period_us = 0;
 
-    if (read_group_file(folder, "cpu.max", text)) {
+    if (cgroup_read(folder, "cpu.max", text)) {
         quota_us = strtol(text, &rest, 10); /* "max" reads as 0 */
         period_us = strtol(rest, NULL, 10);
-    } else if (read_group_file(folder, "cpu.cfs_quota_us", text)) {
+    } else if (cgroup_read(folder, "cpu.cfs_quota_us", text)) {
         quota_us = strtol(text, NULL, 10);
-        if (read_group_file(folder, "cpu.cfs_period_us", text))
+        if (cgroup_read(folder, "cpu.cfs_period_us", text))
             period_us = strtol(text, NULL, 10);
     }
     return quota_us > 0 && period_us > 0 ? (unsigned)MAX(1, quota_us / period_us) : 0;
@@ -46,10 +36,10 @@ static unsigned group_quota(const char *folder)
 
 static unsigned group_cpuset(const char *folder)
 {
-    char text[TEXT_BYTES];
+    char text[CGROUP_TEXT_BYTES];
     cpu_set_t cores;
-    bool has_list = read_group_file(folder, "cpuset.cpus.effective", text) ||
-                    read_group_file(folder, "cpuset.effective_cpus", text);
+    bool has_list = cgroup_read(folder, "cpuset.cpus.effective", text) ||
+                    cgroup_read(folder, "cpuset.effective_cpus", text);
 
     return has_list && cores_parse_list(text, &cores) ? (unsigned)CPU_COUNT(&cores) : 0;
 }
@@ -59,35 +49,17 @@ void cores_apply_cgroup(const char *mount, const char *group, struct core_limits
     char folder[PATH_MAX];
 
     snprintf(folder, sizeof folder, "%s%s", mount, group);
-    for (;;) {
-        char *slash = strrchr(folder + strlen(mount), '/');
-
+    do {
         limits->quota = tighter(limits->quota, group_quota(folder));
         limits->cpuset = tighter(limits->cpuset, group_cpuset(folder));
-        if (!slash)
-            return;
-        *slash = '\0';
-    }
+    } while (cgroup_to_parent(folder, mount));
 }
 
-/* Each line is "NUMBER:CONTROLLERS:GROUP". Version 2 names no controller; version 1 mounts each
- * list of them in a folder of that name. */
-static void apply_own_cgroups(struct core_limits *limits)
+static const char *cpu_mount(const char *line)
 {
-    char groups[4096];
-    char *rest = NULL;
-
-    small_file_read("/proc/self/cgroup", groups, sizeof groups);
-    for (char *line = strtok_r(groups, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        const char *group = strstr(line, ":/");
-
-        if (group && strncmp(line, "0::", 3) == 0)
-            cores_apply_cgroup("/sys/fs/cgroup", group + 1, limits);
-        else if (group && (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))
-            cores_apply_cgroup("/sys/fs/cgroup/cpu", group + 1, limits);
-        else if (group && strstr(line, ":cpuset:"))
-            cores_apply_cgroup("/sys/fs/cgroup/cpuset", group + 1, limits);
-    }
+    if (strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:"))
+        return "/sys/fs/cgroup/cpu";
+    return strstr(line, ":cpuset:") ? "/sys/fs/cgroup/cpuset" : NULL;
 }
 
 bool cores_read_affinity(cpu_set_t *cores)
@@ -123,7 +95,8 @@ void cores_update_limits(struct core_limits *limits)
     cpu_set_t allowed;
 
     limits->quota = limits->cpuset = 0;
-    apply_own_cgroups(limits);
+    for (struct own_cgroups own = {.v1_mount = cpu_mount}; cgroup_next_own(&own);)
+        cores_apply_cgroup(own.mount, own.group, limits);
     limits->affinity =
         cores_read_affinity(&allowed) ? (unsigned)CPU_COUNT(&allowed) : limits->online;
 }

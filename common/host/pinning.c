@@ -11,8 +11,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/host/cgroup.h"
 #include "common/host/rank.h"
-#include "common/host/small_file.h"
 #include "common/host/userfault.h"
 #include "common/options.h"
 
@@ -78,12 +78,11 @@ bool pinning_finds_other_watchers(unsigned own)
 
 static uint64_t read_limit_bytes(const char *folder, const char *name)
 {
-    char path[PATH_MAX + 32];
-    char text[32];
+    char text[CGROUP_TEXT_BYTES];
 
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    small_file_read(path, text, sizeof text);
-    return text[0] >= '0' && text[0] <= '9' ? strtoull(text, NULL, 10) : UINT64_MAX;
+    return cgroup_read(folder, name, text) && text[0] >= '0' && text[0] <= '9'
+               ? strtoull(text, NULL, 10)
+               : UINT64_MAX;
 }
 
 uint64_t pinning_cgroup_limit_bytes(const char *mount, const char *group)
@@ -93,35 +92,30 @@ uint64_t pinning_cgroup_limit_bytes(const char *mount, const char *group)
     char folder[PATH_MAX];
 
     snprintf(folder, sizeof folder, "%s%s", mount, group);
-    for (char *end = strchr(folder, '\0'); end; end = strrchr(folder + strlen(mount), '/')) {
-        *end = '\0';
+    do {
         for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
             uint64_t bytes = read_limit_bytes(folder, names[i]);
 
             least_bytes = MIN(least_bytes, bytes);
         }
-    }
+    } while (cgroup_to_parent(folder, mount));
     return least_bytes;
+}
+
+static const char *memory_mount(const char *line)
+{
+    return strstr(line, ":memory:") ? "/sys/fs/cgroup/memory" : NULL;
 }
 
 uint64_t pinning_budget_bytes(uint64_t setting)
 {
-    char groups[4096];
-    char *rest = NULL;
-
     if (setting != OPTION_AUTO)
         return setting;
     uint64_t usable_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
 
-    small_file_read("/proc/self/cgroup", groups, sizeof groups);
-    for (char *line = strtok_r(groups, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        const char *group = strstr(line, ":/");
-        uint64_t bytes = UINT64_MAX;
+    for (struct own_cgroups own = {.v1_mount = memory_mount}; cgroup_next_own(&own);) {
+        uint64_t bytes = pinning_cgroup_limit_bytes(own.mount, own.group);
 
-        if (group && strncmp(line, "0::", 3) == 0)
-            bytes = pinning_cgroup_limit_bytes("/sys/fs/cgroup", group + 1);
-        else if (group && strstr(line, ":memory:"))
-            bytes = pinning_cgroup_limit_bytes("/sys/fs/cgroup/memory", group + 1);
         usable_bytes = MIN(usable_bytes, bytes);
     }
     return usable_bytes / IN_PLACE_MEMORY_SHARE / (uint64_t)host_local_rank_count();
