@@ -2,8 +2,8 @@
  * The changes to mappings that move pages aside and back. They are made with syscall(), because an
  * interposer of mmap's family may lock or allocate. Any thread.
  */
-#ifndef SHIM_COPY_AHEAD_REMAP_H
-#define SHIM_COPY_AHEAD_REMAP_H
+#ifndef SHIM_WATCH_REMAP_H
+#define SHIM_WATCH_REMAP_H
 
 #include "shim/base/range.h"
 

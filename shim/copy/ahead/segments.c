@@ -4,8 +4,7 @@
 
 bool segment_meets(const struct segment *segment, struct range range)
 {
-    return !segment->is_dropped && segment->home.start < range.end &&
-           range.start < segment->home.end;
+    return !segment->is_dropped && ranges_meet(segment->home, range);
 }
 
 void segments_remove(struct segments *table, struct segment *segment)
