@@ -24,9 +24,15 @@ def upload(count=1, size=4 << 20, before=lambda: 0):
         before()
         assert cuda.cuMemcpyHtoD_v2(device, source, ctypes.c_size_t(size)) == 0
 
+def is_named(task, name):
+    try:
+        return (task / "comm").read_text().startswith(name)
+    except (FileNotFoundError, ProcessLookupError):  # a joined thread may still have been listed
+        return False
+
 def threads(name=""):
     return [int(task.name) for task in pathlib.Path("/proc/self/task").iterdir()
-            if (task / "comm").read_text().startswith(name)]
+            if is_named(task, name)]
 
 def side_by_side(*bodies):
     started = [threading.Thread(target=body) for body in bodies]
