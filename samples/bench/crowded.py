@@ -20,7 +20,7 @@ NOT_SLOWER = 1.10
 SPAN_MS = 20
 REHEARSAL_MS = 40
 WORST_SMALL_COPY_US = 600
-PINNING_ROUNDS = 12
+PINNING_MS = 800  # for the hundred copies of 256 MiB that it takes to pay for their pin
 # The driver sends the smallest uploads without a copy engine.
 SMALL_COPIES = [(4 * KIB, "pageable"), (4 * KIB, "pinned"), (52 * KIB, "pageable")]
 
@@ -216,10 +216,7 @@ def latency(crowd: Crowd) -> None:
     for step in (*DIRECTIONS, "upload_behind_kernel"):
         large = Load(step, 256 * MIB, pause_ms=5, most_steps=crowd.bench.longer)
         # The moment in which a buffer is pinned in place has a target of its own, in `reuse`.
-        for _ in range(PINNING_ROUNDS):
-            rehearse({name: each for name, each in crowd.subjects.items()
-                      if not name.startswith("bare")}, f"prepare {kernel} beside {large}",
-                     SPAN_MS / 2)
+        rehearse(crowd.subjects, f"prepare {kernel} beside {Load(step, large.size)}", PINNING_MS)
         copies = [replace(kernel, step=step, size=size, memory=memory)
                   for size, memory in SMALL_COPIES if step in DIRECTIONS]
         for load in (*copies, kernel):
