@@ -4,7 +4,7 @@ import os
 import sys
 
 from tests.hosts.support import HostCase, traced
-from tests.support.exactness import COPIES, in_place_obstacle, in_place_settings
+from tests.support.exactness import COPIES, can_guard_pages, in_place_obstacle, in_place_settings
 from tests.support.harness import query
 
 PRELUDE = """
@@ -111,6 +111,34 @@ side_by_side(large, small)
 
         self.assertIn(most_chunks(neighbour=False), (4, 5))
         self.assertGreater(most_chunks(neighbour=True), 5)
+
+    def test_only_its_own_thread_s_launch_has_a_download_deferred_on_an_idle_gpu(self):
+        if not can_guard_pages():
+            self.skipTest("needs userfaultfd")
+
+        def action_after(launching):
+            self.run_program(f"""
+import mmap
+module, kernel, device, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64(), 8 << 20
+pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+def launch():
+    nothing = ctypes.create_string_buffer(256)
+    assert not (cuda.cuCtxSetCurrent(context)
+                or cuda.cuModuleLoadData(ctypes.byref(module), b"")
+                or cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"large_frame")
+                or cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None,
+                                       ctypes.byref(ctypes.pointer(nothing)), None)
+                or cuda.cuCtxSynchronize())
+{launching}
+assert not (cuda.cuCtxSetCurrent(context)
+            or cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(size))
+            or cuda.cuMemcpyDtoH_v2(ctypes.byref(ctypes.c_char.from_buffer(pages)), device,
+                                    ctypes.c_size_t(size)))
+""", SLIPSTREAM_MODE="ahead", SLIPSTREAM_THREADS=2, SLIPSTREAM_STEP_BACK="on")
+            return query(self.trace, COPIES)[0][3].partition("/")[0]
+
+        self.assertEqual(action_after("launch()"), "deferred")
+        self.assertEqual(action_after("side_by_side(launch)"), "staged")
 
     def test_nothing_is_asked_of_the_driver_beside_a_thread_that_frees_flat_out(self):
         _, paths = self.run_program("""

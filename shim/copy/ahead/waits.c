@@ -30,11 +30,11 @@ static struct {
     _Atomic enum reason stopped_for; /* why no wait is ever dropped again */
     atomic_bool has_launched;        /* since the last copy that waited */
     atomic_bool has_dropped;         /* since the last launch: see sites.h */
-    atomic_bool has_unasked_launch;
     bool is_forked; /* the threads that would finish our work are gone */
 } waits = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool is_in_call;
+static _Thread_local bool has_unasked_launch;
 
 /* `then` may be NULL. */
 static void finish_all(void (*then)(struct ahead *ahead))
@@ -79,7 +79,10 @@ bool waits_may_be_worth_dropping(void)
 
 bool waits_saw_launch(void)
 {
-    return waits.has_unasked_launch && atomic_exchange(&waits.has_unasked_launch, false);
+    bool saw_launch = has_unasked_launch;
+
+    has_unasked_launch = false;
+    return saw_launch;
 }
 
 /* By another device, as the flag says with which the current context may have been created. */
@@ -154,8 +157,7 @@ static void note_launch(void)
 {
     if (!waits.has_launched)
         waits.has_launched = true;
-    if (!waits.has_unasked_launch)
-        waits.has_unasked_launch = true;
+    has_unasked_launch = true;
     if (!waits.has_dropped || pthread_mutex_trylock(&waits.lock) != 0)
         return;
     waits.has_dropped = false;

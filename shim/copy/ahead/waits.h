@@ -13,7 +13,7 @@ void waits_start(void);
 /* Whether a wait may be dropped now, and is likely to be a long one. Asks nothing of the driver. */
 bool waits_may_be_worth_dropping(void);
 
-/* Whether the program has launched a kernel since this was last asked. */
+/* Whether the calling thread has launched a kernel since it last asked. */
 bool waits_saw_launch(void);
 
 /*
