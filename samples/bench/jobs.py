@@ -24,6 +24,7 @@ IDLE_THREADS_SLEEP_AFTER_S = 0.01
 CLOSE_PAIRS_BUDGET_S = 20
 CLOSE_PAIRS_ROUNDS = 8  # between two looks at whether that is enough
 SHARED_CORE_BUDGET_S = 40
+COPY_RATE_ROUNDS = 8  # more of the traced subject, whose first ones follow a crowded set-up
 
 CAPTURED = "after a capture"
 
@@ -185,6 +186,8 @@ def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
             shared = measure_on_a_shared_core(untraced, SHARED_CORE_BUDGET_S * bench.longer)
         else:
             settle_close_pairs(answers, turn, CLOSE_PAIRS_BUDGET_S * bench.longer)
+    if job.least_gb_per_s:
+        answers["traced"] += [turn("traced") for _ in range(COPY_RATE_ROUNDS)]
     ms, cpu_ms, _ = columns(answers)
     checksums = columns({name: captured.get(name, []) + answers[name] + shared.get(name, [])
                          for name in answers})[2]
