@@ -7,6 +7,7 @@
 #include "analyzer/base/format.h"
 #include "analyzer/base/numbers.h"
 #include "analyzer/base/progress.h"
+#include "analyzer/predict/cold_cache.h"
 #include "analyzer/predict/launch_runs.h"
 #include "analyzer/predict/replay.h"
 
@@ -27,6 +28,7 @@ struct replayed {
 struct maker {
     struct recording recording;
     struct survey survey;
+    double cold_cache_ns;
     struct prediction *prediction;
     struct replayed *replays;
     size_t replay_count;
@@ -164,6 +166,23 @@ static void widen(struct outcome *outcome, double share)
     outcome->bounds.high_ns = fmax(outcome->bounds.high_ns, outcome->ns) * (1 + share);
 }
 
+static void allow_for_cold_cache(const struct maker *maker, struct outcome *outcome)
+{
+    const struct prediction *prediction = maker->prediction;
+    enum handling handling = simplify(maker, outcome->scenario).handling;
+    struct bounds *bounds = &outcome->bounds;
+
+    if (handling == HANDLING_OFF) {
+        bounds->high_ns += maker->cold_cache_ns;
+    } else if (handling != HANDLING_RECORDED && prediction->handling == HANDLING_OFF) {
+        double busiest_ns = bounds_busiest_unit_ns(&maker->recording, &prediction->machine,
+                                                   &outcome->scenario.hardware);
+
+        bounds->low_ns =
+            fmax(bounds->low_ns - maker->cold_cache_ns, fmin(bounds->low_ns, busiest_ns));
+    }
+}
+
 static void estimate(struct maker *maker, struct outcome *outcome)
 {
     struct scenario low = outcome->scenario;
@@ -177,6 +196,7 @@ static void estimate(struct maker *maker, struct outcome *outcome)
         high.handling = HANDLING_EXACT;
     outcome->ns = replay(maker, outcome->scenario);
     outcome->bounds = (struct bounds){replay(maker, low), replay(maker, high)};
+    allow_for_cold_cache(maker, outcome);
     /* A thread that waited for another would follow its gain or loss, and the replay's does not. */
     if (maker->recording.graph.has_parallel_threads &&
         simplify(maker, outcome->scenario).handling != HANDLING_RECORDED) {
@@ -338,6 +358,7 @@ void prediction_make(const struct model *model, const struct prediction_request 
     recording_make(model, request->from_ns, request->to_ns, &maker.recording);
     pacing_find(&maker.recording);
     maker.survey = survey_make(&maker.recording);
+    maker.cold_cache_ns = cold_cache_most_ns(&maker.recording);
     prediction->measured_ns = fmax((double)(maker.recording.end_ns - maker.recording.start_ns), 1);
     machine_fit(&maker.recording, &prediction->machine);
     machine_assume_rest(busiest_device(model), &prediction->machine);

@@ -148,6 +148,53 @@ class HostTime(LimitsCase):
         self.assertIn("Threads were in CUDA at the same time", self.text())
 
 
+class ColdCache(LimitsCase):
+    """The host's own work is slower behind a copy by the driver, by up to 700 us."""
+
+    def beyond_the_work(self, mode, work_us, kernel_us=1):
+        """The ends of the other mode's range for a round, less the work, which has two parts."""
+        self.path.unlink(missing_ok=True)
+        with Trace(self.path, mode=mode) as trace:
+            now = start = 0
+            for i in range(42):
+                if i == 2:
+                    start = now
+                if mode == "off":
+                    now = blocking_copy(trace, now + 1, 0, "h2d")
+                else:
+                    chunks = [(now + 20 + 90 * n, now + 105 + 90 * n) for n in range(16)]
+                    trace.rewritten((now + 1, now + SHIM_US), chunks)
+                    now += SHIM_US
+                now += 1 + work_us / 4
+                trace.kernel((now + 4, now + 4 + kernel_us), 21, called=now)
+                now += 3 + 3 * work_us / 4
+                trace.call("event_record", (now, now + 1))
+                now += 1
+            trace.call("context_sync", (now, now + kernel_us + 9))
+            trace.range((start, now + kernel_us + 10), "timed")
+        self.predict(self.path, "--machine", self.machine, "--nvtx=timed")
+        low, high = self.range_of("exact" if mode == "off" else "off", 40)
+        return low / 0.95 - work_us, high / 1.05 - work_us
+
+    def test_the_range_under_the_shim_allows_for_quicker_work(self):
+        low, high = self.beyond_the_work("off", 0)
+        for work_us, gain_us in (400, 400), (2000, 700):
+            ends = self.beyond_the_work("off", work_us)
+            # Any work is a pause, after which waking the workers takes 30 to 300 us.
+            self.assertAlmostEqual(ends[0], low + 30 - gain_us, delta=10)
+            self.assertAlmostEqual(ends[1], high + 300, delta=10)
+
+    def test_the_range_without_it_allows_for_slower_work(self):
+        low, high = self.beyond_the_work("exact", 0)
+        for work_us, loss_us in (400, 400), (2000, 700):
+            ends = self.beyond_the_work("exact", work_us)
+            self.assertAlmostEqual(ends[0], low, delta=10)
+            self.assertAlmostEqual(ends[1], high + loss_us, delta=10)
+
+    def test_no_range_falls_below_the_kernels_time(self):
+        self.assertGreater(self.beyond_the_work("off", 2000, kernel_us=8000)[0] + 2000, 7990)
+
+
 class PageFaults(LimitsCase):
     def without_shim(self, direction, untouched):
         """The shim takes a download's faults under the kernel, so its own times show none."""
