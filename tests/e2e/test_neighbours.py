@@ -1,6 +1,7 @@
 """The shim keeps to the cores that it has, and steps back where it loses."""
 import itertools
 import os
+import re
 import sys
 
 from tests.hosts.support import HostCase, traced
@@ -160,6 +161,32 @@ upload(1, 32 << 20, lambda: time.sleep(0.1))
         self.assertIn("passed/driver_contended", paths)
         self.assertTrue(unexamined)
         self.assertEqual(paths[-1], "staged")
+
+    def test_run_ahead_does_not_ask_the_driver_about_a_source_between_frees(self):
+        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 11):
+            self.skipTest("needs Linux 6.11")
+
+        def questions(frees):
+            done = self.execute(sys.executable, "-c", PRELUDE + f"""
+pinned, memory, size = ctypes.c_void_p(), ctypes.c_uint64(), ctypes.c_size_t(4096)
+assert not (cuda.cuCtxSetCurrent(context) or cuda.cuMemHostAlloc(ctypes.byref(pinned), size, 0))
+def allocate_and_free():
+    for _ in range({frees}):
+        assert not (cuda.cuMemAlloc_v2(ctypes.byref(memory), size) or cuda.cuMemFree_v2(memory))
+upload(40, 4096, allocate_and_free)
+""", env=traced(SLIPSTREAM_TRACE="off", SLIPSTREAM_MODE="ahead", SIM_LOG=1))
+            return done.stderr.count("sim: cuPointerGetAttributes")
+
+        self.assertGreaterEqual(questions(frees=0), 40)
+        self.assertLess(questions(frees=100), 20)
+
+    def test_a_wait_for_the_driver_before_the_first_byte_counts_against_staging(self):
+        for name in "cuPointerGetAttributes", "cuEventRecord":
+            with self.subTest(name):
+                _, paths = self.run_program(
+                    "upload(2, 3 << 20)", SLIPSTREAM_THREADS=2, SLIPSTREAM_STEP_BACK="on",
+                    SIM_FAIL_NAME=name, SIM_FAIL_CALL=1, SIM_STALL_US=500_000)
+                self.assertEqual(paths, ["staged", "passed/driver_contended"])
 
     def test_staging_that_loses_is_left_off_and_tried_again(self):
         slow_link = {"SLIPSTREAM_THREADS": 2, "SIM_DMA_MIB_PER_S": 16}

@@ -59,6 +59,7 @@ static void read_settings(void)
         .pins_pages = number("SIM_PIN_PAGES", 0),
         .cpu_read_bytes = number("SIM_CPU_READ_KIB", 24) << 10,
         .register_us = number("SIM_REGISTER_US", 0),
+        .stall_us = number("SIM_STALL_US", 0),
         .log = number("SIM_LOG", 0),
         .fail_name = getenv("SIM_FAIL_NAME"),
         .attributes = getenv("SIM_ATTRIBUTES"),
@@ -143,8 +144,13 @@ CUresult entry_begin(struct visit *visit)
     if (call.in_host_function)
         return CUDA_ERROR_NOT_PERMITTED;
     wait_for_touch();
-    if (should_fail(entry))
-        return (CUresult)settings.fail_with;
+    if (should_fail(entry)) {
+        if (!settings.stall_us)
+            return (CUresult)settings.fail_with;
+        entry_touch_begin();
+        usleep((useconds_t)settings.stall_us);
+        entry_touch_end();
+    }
     queue_step_sometimes();
     call.context = context_top();
     return entry->needs == NEEDS_CONTEXT ? context_check(call.context) : CUDA_SUCCESS;

@@ -45,6 +45,7 @@ struct settings {
     uint64_t pins_pages;
     uint64_t cpu_read_bytes;
     uint64_t register_us;
+    uint64_t stall_us;
     uint64_t log;
     const char *fail_name;
     const char *attributes;
