@@ -30,7 +30,7 @@ static struct {
     _Atomic enum reason stopped_for; /* why no wait is ever dropped again */
     atomic_bool has_launched;        /* since the last copy that waited */
     atomic_bool has_dropped;         /* since the last launch: see sites.h */
-    bool is_forked; /* the threads that would finish our work are gone */
+    bool is_forked;                  /* the threads that would finish our work are gone */
 } waits = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static _Thread_local bool is_in_call;
