@@ -29,7 +29,8 @@ bool userfault_is_open(void);
 /* Whether a system call sleeps on a missing page too. If not, it fails with EFAULT. */
 bool userfault_is_privileged(void);
 
-/* Each replaces the other. The second reports changes, and leaves missing pages to the kernel. */
+/* Each replaces the other, but a newer kernel (7.3, not 6.18) refuses the first with EBUSY while
+ * the second holds. The second reports changes, and leaves missing pages to the kernel. */
 bool userfault_register(struct range range);
 bool userfault_register_for_changes(struct range range);
 void userfault_unregister(struct range range);

@@ -1,5 +1,6 @@
 #include "shim/watch/watch.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -146,10 +147,36 @@ void watch_catch_up(void)
     }
 }
 
+/* Where the kernel will not switch the mode of followed pages, they are unregistered first. Having
+ * both modes at once is no way out: the kernel would then not drop the faults again. */
+static bool register_for_faults(struct range range)
+{
+    if (userfault_register(range))
+        return true;
+    if (errno != EBUSY)
+        return false;
+    for (struct range rest = range, span; rest.start < rest.end;) {
+        if (take_span(&rest, &span) != FOLLOWED)
+            continue;
+        for (const struct watch_subscriber *each = watcher.subscribers; each; each = each->next) {
+            if (each->before_gap)
+                each->before_gap(span);
+        }
+        userfault_unregister(span);
+    }
+    if (userfault_register(range))
+        return true;
+    for (struct range rest = range, span; rest.start < rest.end;) {
+        if (take_span(&rest, &span) == FOLLOWED)
+            userfault_register_for_changes(span);
+    }
+    return false;
+}
+
 bool watch_add(struct range range)
 {
     watch_catch_up();
-    if (!userfault_register(range))
+    if (!register_for_faults(range))
         return false;
     for (struct range rest = range, span; rest.start < rest.end;) {
         unsigned count = take_span(&rest, &span);

@@ -18,6 +18,9 @@ struct watch_subscriber {
      * zeros.
      */
     bool (*on_event)(const struct watch_event *event);
+    /* Optional, and run in the same way: changes to these followed pages are about to go unreported
+     * for a moment, while they are being added. */
+    void (*before_gap)(struct range range);
     bool needs_no_privilege; /* see userfault_is_privileged */
     struct watch_subscriber *next;
 };

@@ -70,6 +70,15 @@ class Policy(Case):
         self.assertGreater(paths["in_place"], 0)
         self.assertEqual(paths["passed/pin_limit"], 1)
 
+    def test_a_pin_ends_if_its_pages_go_unwatched_while_another_is_made(self):
+        self.loop("reused_buffers_overlap_and_their_common_pages_are_discarded", "-o", "t.db",
+                  "--warm-up=0", "--in-place-after=2")
+        copies = query(self.dir / "t.db", exactness.COPIES + "ORDER BY call_id")
+        # The other buffer is pinned between these two copies of the first.
+        before, after = [row[3].partition("/")[0] for row in copies if row[1] == copies[0][1]][3:5]
+        self.assertEqual(before, "in_place")
+        self.assertEqual(after == "in_place", exactness.kernel_switches_modes())
+
     def test_a_process_that_keeps_forking_stops_pinning(self):
         self.assertLessEqual(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0"), 2)
         self.assertGreater(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0",

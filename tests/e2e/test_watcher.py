@@ -1,5 +1,5 @@
 """The page watcher counts registrations, and tells every subscriber."""
-from tests.support.exactness import can_guard_pages
+from tests.support.exactness import can_guard_pages, kernel_switches_modes
 from tests.support.harness import BUILD, Case
 
 
@@ -11,6 +11,7 @@ class Watcher(Case):
     def test_a_page_is_watched_until_its_last_removal_wherever_it_moves(self):
         if not can_guard_pages():
             self.skipTest("no userfaultfd")
+        gap = "" if kernel_switches_modes() else " first:gap:9-10"
         self.assertEqual(self.execute(BUILD / "tests/watch/subscribers").stdout.splitlines(), [
             "read",  # added once and removed once
             "read" + both("fault:2-3"),  # added twice and removed once
@@ -21,7 +22,7 @@ class Watcher(Case):
             "mmap" + both("unmapped:6-7"),
             "read",  # the old mapping's count ended with it
             "read",  # a page that is only followed does not fault
-            "read" + both("fault:9-10"),  # until it is added too
+            "read" + gap + both("fault:9-10"),  # until it is added too
             "madvise" + both("discarded:9-10"),  # and is still followed after its removal
             "read",
             "mremap" + both("moved:10-11", "unmapped:10-11"),

@@ -3,7 +3,9 @@ import collections
 import ctypes
 import dataclasses
 import errno
+import fcntl
 import functools
+import mmap
 import os
 import platform
 import re
@@ -91,6 +93,22 @@ def scenarios():
     sources = (ROOT / "tests/exact/scenarios").glob("*.c")
     return {name: Scenario(source.stem, bool(cold)) for source in sources for cold, name in
             re.findall(r"^(COLD_)?SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)}
+
+
+@functools.cache
+def kernel_switches_modes():
+    """Whether a range that is registered for write protection can be for missing pages instead."""
+    api, register, missing, write_protect, user_mode_only = 0xc018aa3f, 0xc020aa00, 1, 2, 1
+    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    with open(ctypes.CDLL(None).syscall(SYS_USERFAULTFD, user_mode_only), "rb") as file:
+        fcntl.ioctl(file, api, struct.pack("3Q", 0xaa, 0, 0))
+        fcntl.ioctl(file, register, struct.pack("4Q", start, len(page), write_protect, 0))
+        try:
+            fcntl.ioctl(file, register, struct.pack("4Q", start, len(page), missing, 0))
+        except OSError:
+            return False
+    return True
 
 
 def pins_in_place(name):

@@ -37,6 +37,13 @@ static bool second_hears(const struct watch_event *event)
     return false;
 }
 
+static void first_hears_of_gap(struct range range)
+{
+    heard_length +=
+        (size_t)snprintf(heard + heard_length, sizeof heard - heard_length, " first:gap:%ld-%ld",
+                         page_number(range.start), page_number(range.end));
+}
+
 static char *page(size_t number)
 {
     return base + number * page_bytes();
@@ -102,7 +109,8 @@ static void follow_pages(void)
 
 int main(void)
 {
-    static struct watch_subscriber first = {.on_event = first_hears};
+    static struct watch_subscriber first = {.on_event = first_hears,
+                                            .before_gap = first_hears_of_gap};
     static struct watch_subscriber second = {.on_event = second_hears};
 
     base =

@@ -81,6 +81,22 @@ static bool on_page_event(const struct watch_event *event)
     return false;
 }
 
+/* Only what is pinned already can go stale, so the buffer whose next part this is stays. */
+static void before_gap(struct range range)
+{
+    for (struct buffer *each = table.rows; each < table.rows + table.used_rows; each++) {
+        size_t parts = each->pin.registered_parts;
+
+        if (!is_live(each) || parts == 0)
+            continue;
+        struct range pinned = {each->inner_start,
+                               layout_inner_part(each->pin.buffer, parts - 1).end};
+
+        if (ranges_meet(pinned, range))
+            buffers_lose(each, REASON_PAGES_CHANGE);
+    }
+}
+
 /* One that borders on it counts too: a part that is being moved leaves a gap in its stretch. */
 static bool holds_a_buffer(struct range stretch)
 {
@@ -232,7 +248,8 @@ void buffers_listen(void)
 
 static void start(void)
 {
-    static struct watch_subscriber subscriber = {.on_event = on_page_event};
+    static struct watch_subscriber subscriber = {.on_event = on_page_event,
+                                                 .before_gap = before_gap};
 
     subscriber.needs_no_privilege = settings.in_place == CHOICE_ON;
     table.budget_bytes = pinning_budget_bytes(settings.in_place_bytes);
