@@ -111,7 +111,7 @@ SAFEGUARDS = [
     Safeguard("in place: the blocking of signals", ALIAS, "sigfillset(&all);",
               "sigemptyset(&all);", "reused_source_is_read_by_a_signal_handler_while_it_is_pinned"),
     Safeguard("in place: the refusal of locked pages", ALIAS, "(long)MS_INVALIDATE", "0L",
-              "reused_buffer_stays_locked"),
+              "reused_buffer_stays_locked", "path"),
     Safeguard("in place: the gate for a fork", BUFFERS, "gate_enter(everything);",
               "gate_enter((struct range){0});", "reused_source_is_forked_while_it_is_pinned"),
     Safeguard("in place: the gate for a change of protection", "hook/remap.c", "gate_enter(range);",

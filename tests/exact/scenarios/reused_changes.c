@@ -252,7 +252,7 @@ static long locked_kib(void)
     return strtol(field + strlen("VmLck:"), NULL, 10);
 }
 
-/* The kernel counts locked pages again each time that they are moved. */
+/* Linux 6.18 counts locked pages again each time that they are moved; 7.3 does not. */
 SCENARIO(reused_buffer_stays_locked)
 {
     long before_kib = locked_kib();
@@ -264,6 +264,9 @@ SCENARIO(reused_buffer_stays_locked)
     struct reused reused = {pages, BYTES, device_buffer(BYTES), 0};
     for (int i = 0; i < 4; i++)
         reused_upload(&reused);
+    reused.bytes -= PAGE;
+    reused_upload(&reused);
+    expect("h2d", pages, reused.bytes, "passed|staged|landed|deferred");
     /* That is refused for locked pages. */
     for (size_t at = 0; at < BYTES; at += BYTES / 4)
         CHECK(msync(pages + at, PAGE, MS_INVALIDATE) != 0);
