@@ -1,11 +1,11 @@
 """The shim keeps to the cores that it has, and steps back where it loses."""
 import itertools
 import os
-import re
 import sys
 
 from tests.hosts.support import HostCase, traced
-from tests.support.exactness import COPIES, can_guard_pages, in_place_obstacle, in_place_settings
+from tests.support.exactness import (COPIES, can_guard_pages, in_place_obstacle, in_place_settings,
+                                     kernel_version)
 from tests.support.harness import query
 
 PRELUDE = """
@@ -163,7 +163,7 @@ upload(1, 32 << 20, lambda: time.sleep(0.1))
         self.assertEqual(paths[-1], "staged")
 
     def test_run_ahead_does_not_ask_the_driver_about_a_source_between_frees(self):
-        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 11):
+        if kernel_version() < (6, 11):
             self.skipTest("needs Linux 6.11")
 
         def questions(frees):

@@ -95,13 +95,22 @@ def scenarios():
             re.findall(r"^(COLD_)?SCENARIO\((\w+)\)", source.read_text(), re.MULTILINE)}
 
 
+def kernel_version():
+    return tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+
+
+def open_userfaultfd(user_mode_only=False):
+    """The descriptor, or -1."""
+    return ctypes.CDLL(None).syscall(SYS_USERFAULTFD, os.O_CLOEXEC | user_mode_only)
+
+
 @functools.cache
 def kernel_switches_modes():
     """Whether a range that is registered for write protection can be for missing pages instead."""
-    api, register, missing, write_protect, user_mode_only = 0xc018aa3f, 0xc020aa00, 1, 2, 1
+    api, register, missing, write_protect = 0xc018aa3f, 0xc020aa00, 1, 2
     page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
     start = ctypes.addressof(ctypes.c_char.from_buffer(page))
-    with open(ctypes.CDLL(None).syscall(SYS_USERFAULTFD, user_mode_only), "rb") as file:
+    with open(open_userfaultfd(user_mode_only=True), "rb") as file:
         fcntl.ioctl(file, api, struct.pack("3Q", 0xaa, 0, 0))
         fcntl.ioctl(file, register, struct.pack("4Q", start, len(page), write_protect, 0))
         try:
@@ -126,9 +135,8 @@ def in_place_obstacle(sim):
     """Why no buffer can be pinned in place here, or an empty text."""
     if sim and os.geteuid() and 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 1 << 30:
         return "the simulated driver pins pages only for root, or with a large `ulimit -l`"
-    user_mode_only = 1
-    file = ctypes.CDLL(None).syscall(SYS_USERFAULTFD, os.O_CLOEXEC | user_mode_only)
-    if file < 0 or tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 19):
+    file = open_userfaultfd(user_mode_only=True)
+    if file < 0 or kernel_version() < (5, 19):
         return "pinning in place needs userfaultfd and Linux 5.19"
     os.close(file)
     if sim and "SIM_PIN_PAGES" in subprocess.run(
@@ -279,7 +287,7 @@ def forbid(ioctl_request, system_call):
 @functools.cache
 def can_guard_pages():
     """Whether this user may have a userfaultfd that also takes the kernel's faults."""
-    file = ctypes.CDLL(None).syscall(SYS_USERFAULTFD, os.O_CLOEXEC)
+    file = open_userfaultfd()
     if file >= 0:
         os.close(file)
     return file >= 0 or os.access("/dev/userfaultfd", os.R_OK | os.W_OK)
