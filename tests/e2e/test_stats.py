@@ -153,9 +153,9 @@ class Summary(LiveCase):
 
     def test_a_trace_that_must_have_slowed_the_program_says_what_to_use(self):
         env = environment(sim=True)
-        many = self.slipstream("run", "-o", "many.db", STEPS, "start", "rounds=3000", env=env)
+        many = self.slipstream("run", "-o", "many.db", STEPS, "start", "rounds=30000", env=env)
         kernels = query(self.dir / "many.db", "SELECT max(end_ns) - min(start_ns) FROM kernels")
-        if kernels[0][0] > 0.5e9:
+        if kernels[0][0] > 5e9:
             self.skipTest("this machine is so slow that tracing made no difference")
         self.assertRegex(many.stderr, r"tracing probably slowed.* \d+% .*--no-trace.*--every")
         few = self.slipstream("run", "-o", "few.db", STEPS, "start", "rounds=1500", "sleep=700",
