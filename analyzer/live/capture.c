@@ -18,11 +18,19 @@ static void say_busy(const struct live_process *process)
                process->pid);
 }
 
-static bool is_abandoned(const struct live_process *process)
-{
-    uint64_t owner = process->page->capture.owner;
+enum owner {
+    OWNER_NONE,
+    OWNER_ALIVE,
+    OWNER_DEAD, /* the process is to free the capture */
+};
 
-    return owner && live_page_locker(process->fd, owner) == 0;
+static enum owner read_owner(const struct live_process *process)
+{
+    uint64_t ticket = process->page->capture.owner;
+
+    if (!ticket)
+        return OWNER_NONE;
+    return live_page_locker(process->fd, ticket) ? OWNER_ALIVE : OWNER_DEAD;
 }
 
 static void say_silent(const struct live_process *process)
@@ -35,17 +43,19 @@ static void say_silent(const struct live_process *process)
 bool capture_is_possible(const struct live_process *process)
 {
     int64_t deadline_ns = clock_now_ns() + ANSWER_LIMIT_NS;
+    enum owner owner = read_owner(process);
 
-    while (is_abandoned(process) && live_is_running(process) && clock_now_ns() < deadline_ns) {
+    while (owner == OWNER_DEAD && live_is_running(process) && clock_now_ns() < deadline_ns) {
         live_page_wake(process->page);
         nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+        owner = read_owner(process);
     }
     if (!process->page->is_serving || !live_is_running(process))
         diag_error("process %d has not started CUDA, or is ending; try again when it is at work",
                    process->pid);
-    else if (is_abandoned(process))
+    else if (owner == OWNER_DEAD)
         say_silent(process);
-    else if (process->page->capture.owner)
+    else if (owner == OWNER_ALIVE)
         say_busy(process);
     else
         return true;

@@ -60,7 +60,9 @@ class Capture(CaptureCase):
 
     def test_a_killed_client_ends_its_window_and_does_no_harm(self):
         process = self.paused("serve=kernels")
-        self.begin(process).kill()
+        client = self.begin(process)
+        client.kill()
+        client.wait()  # It owns the capture until it has died.
         self.slipstream("capture", process.pid, "--duration=10ms", "-o", "next.db")
         self.assertEqual(query(self.trace, "SELECT clean_exit FROM processes"), [(1,)])
         self.eventually(lambda: self.stats(process)["cupti"] == "detached")
