@@ -247,27 +247,35 @@ static void add_handling(struct maker *maker, enum handling handling, const char
 }
 
 /* Overlap hides copies. It leaves the host's own time, its launches and its waits for kernels. */
-static double perfect_overlap_ns(struct maker *maker, const struct outcome *pinned)
+static struct outcome perfect_overlap(struct maker *maker, const struct outcome *pinned)
 {
     const struct prediction *prediction = maker->prediction;
     struct scenario hidden = {.handling = HANDLING_HIDDEN, .hardware = prediction->hardware};
+    double least_ns = pinned->bounds.low_ns;
 
     if (prediction->lacks.count > 0)
-        return pinned->bounds.low_ns;
+        return (struct outcome){.ns = least_ns, .bounds = {least_ns, least_ns}};
     double busiest_ns =
         bounds_busiest_unit_ns(&maker->recording, &prediction->machine, &prediction->hardware);
+    double ns = fmin(fmax(replay(maker, hidden), busiest_ns), pinned->ns);
+    struct outcome perfect = {.scenario = pinned->scenario, .ns = ns, .bounds = {ns, ns}};
 
-    return fmin(fmax(replay(maker, hidden), busiest_ns), pinned->ns);
+    allow_for_cold_cache(maker, &perfect);
+    widen(&perfect, NOISE);
+    /* Whatever makes another way of copying quicker than expected lowers the bound too. */
+    for (size_t i = 0; i < prediction->outcome_count; i++)
+        perfect.bounds.low_ns = fmin(perfect.bounds.low_ns, prediction->outcomes[i].bounds.low_ns);
+    return perfect;
 }
 
-/* Follows the outcome with all memory pinned. */
+/* Follows the outcomes for the recorded hardware, of which the last has all memory pinned. */
 static void add_rewrites(struct maker *maker)
 {
     struct prediction *prediction = maker->prediction;
     const struct pipeline *pipeline = &prediction->pipeline;
     struct outcome pinned = prediction->outcomes[prediction->outcome_count - 1];
     bool has_graph = prediction->lacks.count == 0;
-    double perfect_ns = perfect_overlap_ns(maker, &pinned);
+    struct outcome perfect = perfect_overlap(maker, &pinned);
     struct outcome *outcome;
 
     prediction->has_pipeline =
@@ -275,21 +283,23 @@ static void add_rewrites(struct maker *maker)
                                    &prediction->pipeline);
     if (prediction->has_pipeline) {
         double gain_ns = (double)pipeline->rounds * (pipeline->serial_ns - pipeline->best_ns);
+        double ns = fmax(pinned.ns - gain_ns, perfect.ns);
+        double low_ns = fmin(ns * (1 - UNTESTED_CHANGE_ERROR), pinned.bounds.low_ns);
 
         outcome = add_outcome(
             prediction, alloc_string("chunked"),
             alloc_printf("pinned, %d chunks on %d streams", pipeline->chunks, pipeline->streams),
             CHANGE_CODE, pinned.scenario);
-        outcome->ns = fmax(pinned.ns - gain_ns, perfect_ns);
+        outcome->ns = ns;
         /* At worst, the kernels cannot be cut. */
-        outcome->bounds = (struct bounds){
-            fmax(outcome->ns * (1 - UNTESTED_CHANGE_ERROR), perfect_ns), pinned.bounds.high_ns};
+        outcome->bounds =
+            (struct bounds){fmax(low_ns, perfect.bounds.low_ns), pinned.bounds.high_ns};
     }
     outcome = add_outcome(prediction, alloc_string("perfect_overlap"),
                           alloc_string("pinned, perfect overlap (a bound)"), CHANGE_CODE,
                           pinned.scenario);
-    outcome->ns = perfect_ns;
-    outcome->bounds = (struct bounds){perfect_ns, perfect_ns};
+    outcome->ns = perfect.ns;
+    outcome->bounds = perfect.bounds;
 }
 
 static double link_bytes_per_s(const struct prediction *prediction)

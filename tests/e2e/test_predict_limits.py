@@ -191,6 +191,10 @@ class ColdCache(LimitsCase):
             self.assertAlmostEqual(ends[0], low, delta=10)
             self.assertAlmostEqual(ends[1], high + loss_us, delta=10)
 
+    def test_the_range_of_perfect_overlap_allows_for_quicker_work(self):
+        self.beyond_the_work("off", 2000)
+        self.assertAlmostEqual(self.range_of("perfect_overlap", 40)[0] / 0.95, 2000 - 700, delta=20)
+
     def test_no_range_falls_below_the_kernels_time(self):
         self.assertGreater(self.beyond_the_work("off", 2000, kernel_us=8000)[0] + 2000, 7990)
 
@@ -252,6 +256,17 @@ class Output(LimitsCase):
 
         write_loop(self.path, kernel_us=100, downloads=True)
         self.assertTrue(1.1 < width("--machine", self.machine) < width())
+
+    def test_no_time_or_end_of_a_range_is_below_that_of_perfect_overlap(self):
+        for kernel_us in 100, 1200, 50000:
+            self.path.unlink(missing_ok=True)
+            self.predict(write_loop(self.path, kernel_us, downloads=True), "--nvtx=timed")
+            for key in "low_ns", "predicted_ns", "high_ns":
+                with self.subTest((kernel_us, key)):
+                    ns = {name: each[key] for name, each in self.scenarios.items()}
+                    self.assertLessEqual(ns["perfect_overlap"],
+                                         min(ns["off"], ns["exact"], ns["ahead"], ns["chunked"]))
+                    self.assertLessEqual(ns["chunked"], ns["pinned"])
 
     def test_only_what_matters_is_shown_unless_asked_for(self):
         write_loop(self.path, kernel_us=2000)
