@@ -29,9 +29,8 @@ COPY_RATE_ROUNDS = 8  # more of the traced subject, whose first ones follow a cr
 CAPTURED = "after a capture"
 
 # Two processes of one launch-bound job may differ by as much as the shim costs, so these subjects
-# each have several, named "bare#2" and so on.
-REPEATED = ("bare", "shim", CAPTURED, "ahead", STAGING)
-REPEATS = 2
+# each have several, named "bare#2" and so on. Each takes about 3 GB of the GPU's memory.
+PROCESSES = {"bare": 4, "shim": 4, CAPTURED: 4, "ahead": 2, STAGING: 2}
 
 # Subjects that are another one with a flag for the job, or with a trace.
 FLAGGED = {"tuned": ("bare", "--tuned"), "ahead with .item()": ("ahead", "--item"),
@@ -113,8 +112,8 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
 
 
 def with_repeats(job: Job, subjects: Sequence[str]) -> list[str]:
-    return [*subjects, *(f"{name}#{number}" for number in range(2, REPEATS + 1)
-                         for name in subjects if job.is_launch_bound and name in REPEATED)]
+    return [*subjects, *(f"{name}#{number}" for name in subjects if job.is_launch_bound
+                         for number in range(2, PROCESSES.get(name, 1) + 1))]
 
 
 def join_repeats(samples: Samples) -> Samples:

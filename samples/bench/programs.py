@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import json
+import math
 import statistics
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import Any
 from .copies import never_slower, warm_up
 from .figures import Row, Samples, at_least, at_most, paired_ratio
 from .subjects import KIB, MIB, Bench, Subject, ask_all, on_one_core, printed, running, take_turns
+
+# The repeats within one process share its memory's placement, so they cannot show what that costs.
+LOOP_PROCESSES = 3
 
 
 def ratio(samples: Samples, top: str, bottom: str) -> float:
@@ -27,16 +31,19 @@ def reported_device(bench: Bench, *arguments: object) -> Any:
 
 def serial_loop(bench: Bench, names: list[str], *arguments: object) -> Samples:
     """Milliseconds per iteration. 'pinned' and 'pipelined' are the sample's own, with no shim."""
-    samples = {}
-    for name in bench.in_every_build(names):
+    def run(name: str) -> list[float]:
         own = [f"--{name}"] if name in ("pinned", "pipelined") else []
         length = ["--iterations=8", "--repeats=3"] if name == "bare" else ["--iterations=40",
                                                                            "--repeats=5"]
-        env = bench.environment("bare" if own else name, bench.scratch / "loop.db"
-                                if name == "traced" else None)
-        output = bench.run("samples/serial_loop", *arguments, *own, *length, env=env)
-        samples[name] = printed(output, "per iteration")
-    return samples
+        trace = bench.scratch / "loop.db" if name == "traced" else None
+        if trace:
+            trace.unlink(missing_ok=True)
+        env = bench.environment("bare" if own else name, trace)
+        return printed(bench.run("samples/serial_loop", *arguments, *own, *length, env=env),
+                       "per iteration")
+
+    runs = take_turns(bench.in_every_build(names), run, LOOP_PROCESSES * bench.longer, math.inf)
+    return {name: [ms for times in each for ms in times] for name, each in runs.items()}
 
 
 def landing(bench: Bench) -> None:
