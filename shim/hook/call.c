@@ -70,7 +70,7 @@ static enum call_reach reach_of(const struct call *call)
     if (info->traits & SHARES_PROGRESS)
         return REACH_HOST_MEMORY;
     if (kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC || (info->traits & ORDERS) ||
-        !(info->traits & ~(unsigned)(ALLOCATES | MAKES_GRAPH | MAKES_CONTEXT)))
+        !(info->traits & ~(unsigned)(ALLOCATES | NEEDS_FREE | MAKES_GRAPH | MAKES_CONTEXT)))
         return REACH_NOTHING;
     if (info->traits & POLLS)
         return REACH_PROGRESS;

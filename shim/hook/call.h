@@ -84,9 +84,14 @@ CALL_INLINE bool call_may_leave_a_copy(const struct call_info *info)
            (call_info_kind(info) == CALL_COPY && call_info_is_async(info));
 }
 
+CALL_INLINE bool call_only_allocates(const struct call_info *info)
+{
+    return (info->traits & ~(unsigned)NEEDS_FREE) == ALLOCATES;
+}
+
 CALL_INLINE bool call_may_churn(const struct call_info *info)
 {
-    return info->traits == ALLOCATES ||
+    return (info->traits & NEEDS_FREE) ||
            (call_info_kind(info) == CALL_FREE && !(info->traits & QUEUES));
 }
 
@@ -113,7 +118,7 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
         call->effects |= EFFECT_WRITES_HOST;
     call->is_slow = !size_refusal || !reuse_refusal || info->batch || info->before || info->after ||
                     (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
-                    (program_has_listeners() && info->traits != ALLOCATES) ||
+                    (program_has_listeners() && !call_only_allocates(info)) ||
                     (kind && trace_is_recording());
     if (call->is_slow) {
         call->info = *info;

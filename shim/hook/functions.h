@@ -34,18 +34,19 @@ enum trait {
     UNTRACKED = 1 << 13,       /* starts something that the hooks cannot follow: like an unknown */
     NEEDS_UNTRACKED = 1 << 14, /* fails unless an UNTRACKED call came first */
     MAKES_GRAPH = 1 << 15,     /* an executable one */
-    POLLS = 1 << 28,           /* all that it OBSERVES is whether its event or stream is done */
-    UNLOADS = 1 << 29,         /* code, whose kernels' handles may then be used again */
-    MAKES_CONTEXT = 1 << 30,   /* or may do so */
+    POLLS = 1 << 16,           /* all that it OBSERVES is whether its event or stream is done */
+    UNLOADS = 1 << 17,         /* code, whose kernels' handles may then be used again */
+    MAKES_CONTEXT = 1 << 18,   /* or may do so */
+    NEEDS_FREE = 1 << 19,      /* it ALLOCATES memory that a CALL_FREE gives back */
 };
 
 #define TRAIT_EFFECTS (RUNS_KERNELS | WRITES_HOST)
 
 /* Traits with a value. Arguments are numbered from 0. */
 enum trait_field {
-    STREAM_FIELD = 16,
-    TARGET_FIELD = 20,
-    KIND_FIELD = 24
+    STREAM_FIELD = 20,
+    KIND_FIELD = 24,
+    TARGET_FIELD = 28
 };
 
 #define STREAM(argument) (QUEUES | ((argument) + 1) << STREAM_FIELD)

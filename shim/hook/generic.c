@@ -17,9 +17,8 @@ static word argument(const word *words, unsigned traits, enum trait_field field)
     return number ? words[number - 1] : 0;
 }
 
-__attribute__((noinline)) static CUresult forward(struct entry_point *entry, unsigned traits,
-                                                  bool is_per_thread,
-                                                  const word w[GENERIC_ARGUMENTS])
+CALL_INLINE CUresult forward(struct entry_point *entry, unsigned traits, bool is_per_thread,
+                             const word w[GENERIC_ARGUMENTS])
 {
     const struct call_info info = {.entry = entry,
                                    .traits = traits,
@@ -34,13 +33,30 @@ __attribute__((noinline)) static CUresult forward(struct entry_point *entry, uns
     return call_end(&call, &info);
 }
 
+__attribute__((noinline)) static CUresult forward_any(struct entry_point *entry, unsigned traits,
+                                                      bool is_per_thread, const word *words)
+{
+    return forward(entry, traits, is_per_thread, words);
+}
+
+/* Libraries set and read a kernel's attributes about as often as they launch it. With their traits
+ * as a constant, little is left of those calls' hook. */
+__attribute__((noinline)) static CUresult forward_allocating(struct entry_point *entry,
+                                                             const word *words)
+{
+    return forward(entry, ALLOCATES, false, words);
+}
+
 #define DEFINE_NONE(id, name, traits, is_per_thread)
 #define DEFINE_TYPED(id, name, traits, is_per_thread)
 #define DEFINE_GENERIC(id, name, traits, is_per_thread)                                            \
     EXPORT CUresult id##_hook(WORDS) __asm__(name);                                                \
     CUresult id##_hook(WORDS)                                                                      \
     {                                                                                              \
-        return forward(&id, traits, is_per_thread, (const word[]){a, b, c, d, e, f, g, h});        \
+        const word words[] = {a, b, c, d, e, f, g, h};                                             \
+                                                                                                   \
+        return (traits) == ALLOCATES ? forward_allocating(&id, words)                              \
+                                     : forward_any(&id, traits, is_per_thread, words);             \
     }
 
 #define ROW(id, name, hook, traits, is_per_thread) DEFINE_##hook(id, name, traits, is_per_thread)

@@ -3,7 +3,7 @@ import itertools
 import os
 import sys
 
-from tests.hosts.support import HostCase, traced
+from tests.hosts.support import HostCase, count, traced
 from tests.support.exactness import (COPIES, can_guard_pages, in_place_obstacle, in_place_settings,
                                      kernel_version)
 from tests.support.harness import query
@@ -141,15 +141,19 @@ assert not (cuda.cuCtxSetCurrent(context)
         self.assertEqual(action_after("launch()"), "deferred")
         self.assertEqual(action_after("side_by_side(launch)"), "staged")
 
-    def test_nothing_is_asked_of_the_driver_beside_a_thread_that_frees_flat_out(self):
-        _, paths = self.run_program("""
+    def upload_beside_frees(self, look_ups_s):
+        """The uploads' paths, and how many of them went to the driver with no question asked."""
+        _, paths = self.run_program(f"""
 is_over = False
 def allocate_and_free():
-    memory = ctypes.c_uint64()
-    assert cuda.cuCtxSetCurrent(context) == 0
+    memory, module, kernel = ctypes.c_uint64(), ctypes.c_void_p(), ctypes.c_void_p()
+    assert cuda.cuCtxSetCurrent(context) == cuda.cuModuleLoadData(ctypes.byref(module), b"") == 0
     while not is_over:
         cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4096))
         cuda.cuMemFree_v2(memory)
+        until = time.monotonic() + {look_ups_s}
+        while time.monotonic() < until:
+            cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"large_frame")
 def copy():
     global is_over
     upload(40, before=lambda: time.sleep(0.01))
@@ -157,10 +161,17 @@ def copy():
 side_by_side(allocate_and_free, copy)
 upload(1, 32 << 20, lambda: time.sleep(0.1))
 """, SLIPSTREAM_THREADS=2, SLIPSTREAM_STEP_BACK="on")
-        unexamined = query(self.trace, "SELECT 1 FROM copy_calls WHERE host_memory IS NULL")
+        return paths, count(self.trace, "copy_calls WHERE host_memory IS NULL")
+
+    def test_nothing_is_asked_of_the_driver_beside_a_thread_that_frees_flat_out(self):
+        paths, unexamined = self.upload_beside_frees(look_ups_s=0)
         self.assertIn("passed/driver_contended", paths)
-        self.assertTrue(unexamined)
+        self.assertGreater(unexamined, 0)
         self.assertEqual(paths[-1], "staged")
+
+    def test_looking_up_kernels_between_frees_is_not_taken_for_allocating(self):
+        paths, unexamined = self.upload_beside_frees(look_ups_s=0.0005)
+        self.assertEqual((len(paths), unexamined), (41, 0))
 
     def test_run_ahead_does_not_ask_the_driver_about_a_source_between_frees(self):
         if kernel_version() < (6, 11):
