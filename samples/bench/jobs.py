@@ -29,7 +29,7 @@ COPY_RATE_ROUNDS = 8  # more of the traced subject, whose first ones follow a cr
 CAPTURED = "after a capture"
 
 # Two processes of one launch-bound job may differ by as much as the shim costs, so these subjects
-# each have several, named "bare#2" and so on. Each takes about 3 GB of the GPU's memory.
+# each have several, named "bare#2" and so on. The GPU's memory limits how many.
 PROCESSES = {"bare": 4, "shim": 4, CAPTURED: 4, "ahead": 2, STAGING: 2}
 
 # Subjects that are another one with a flag for the job, or with a trace.

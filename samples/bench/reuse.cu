@@ -1,5 +1,5 @@
 // The benchmark's subject for buffers that are reused, or only seem to be. The commands:
-//   same upload|download pageable|pinned BYTES COUNT   one buffer again and again
+//   same upload|download pageable|registered|pinned BYTES COUNT   one buffer again and again
 //   freed BYTES COUNT     a buffer that is mapped, filled, sent up and down, and freed each time
 //   sliding BYTES COUNT   uploads from an address that never comes again
 //   stalls BYTES          a buffer is reused and then freed while another thread launches
@@ -42,9 +42,9 @@ static void download(Word *host, const Word *device, size_t words)
 class Subject
 {
   public:
-    Answer same(bool is_upload, bool pinned, size_t words, int count)
+    Answer same(bool is_upload, const std::string &memory, size_t words, int count)
     {
-        Word *host = host_buffer(words, pinned), *device = device_buffer(words);
+        Word *host = host_buffer(words, memory), *device = device_buffer(words);
 
         // The first copy is not timed: it finds the new pattern in the CPU's caches.
         seed++;
@@ -83,7 +83,7 @@ class Subject
 
     Answer sliding(size_t words, int count)
     {
-        Word *host = host_buffer(words + SLIDING_WORDS, false), *device = device_buffer(words);
+        Word *host = host_buffer(words + SLIDING_WORDS, "pageable"), *device = device_buffer(words);
         Answer times = time_steps(
             count, [&] { upload(device, host + (offset = (offset + 16) % SLIDING_WORDS), words); });
 
@@ -123,13 +123,17 @@ class Subject
     }
 
   private:
-    Word *host_buffer(size_t words, bool pinned)
+    // It lasts as long as the process, and so does its registration.
+    Word *host_buffer(size_t words, const std::string &memory)
     {
-        auto &buffer = on_host[{words, pinned}];
+        auto &buffer = on_host[{words, memory}];
+        bool pinned = memory == "pinned";
 
-        if (!buffer)
-            buffer =
-                std::make_unique<HostBuffer>(words, pinned, 0, pinned ? 0 : MALLOC_OFFSET_WORDS);
+        if (buffer)
+            return buffer->data;
+        buffer = std::make_unique<HostBuffer>(words, pinned, 0, pinned ? 0 : MALLOC_OFFSET_WORDS);
+        if (memory == "registered")
+            CHECK(cudaHostRegister(buffer->data, words * sizeof(Word), cudaHostRegisterDefault));
         return buffer->data;
     }
 
@@ -144,13 +148,13 @@ class Subject
 
     size_t count_wrong_on_device(const Word *device, size_t words, Word expected, size_t origin = 0)
     {
-        Word *copy = host_buffer(words + 1, true);
+        Word *copy = host_buffer(words + 1, "pinned");
 
         download(copy, device, words);
         return count_wrong(copy, words, expected, origin);
     }
 
-    std::map<std::pair<size_t, bool>, std::unique_ptr<HostBuffer>> on_host;
+    std::map<std::pair<size_t, std::string>, std::unique_ptr<HostBuffer>> on_host;
     std::map<size_t, std::unique_ptr<DeviceBuffer>> on_device;
     Word seed = 0;
     size_t offset = 0;
@@ -166,7 +170,7 @@ int main()
     serve([&](const std::string &command, Arguments &arguments) {
         bool is_same = command == "same";
         bool is_upload = is_same && next<std::string>(arguments) == "upload";
-        bool pinned = is_same && next<std::string>(arguments) == "pinned";
+        std::string memory = is_same ? next<std::string>(arguments) : "";
         size_t words = next<size_t>(arguments) / sizeof(Word);
 
         if (command == "stalls")
@@ -174,7 +178,7 @@ int main()
         int count = next<int>(arguments);
 
         if (is_same)
-            return subject.same(is_upload, pinned, words, count);
+            return subject.same(is_upload, memory, words, count);
         if (command == "freed")
             return subject.freed(words, count);
         if (command != "sliding")

@@ -16,6 +16,8 @@ from .subjects import (ANSWER_LIMIT_S, KIB, MIB, Answers, Bench, Environment, Fa
 SHARE_OF_PINNED = {256 * KIB: 0.80, 4 * MIB: 0.92, 64 * MIB: 0.97}
 MOST_LOSS = 1.03
 NOT_IN_PLACE = "not in place"
+# The second has the same kind of pages as a pin in place, so it shows what those alone cost.
+BY_HAND = ("pinned", "registered")
 # Open MPI wants leave to run as root, and looks for ssh even for a local job.
 MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
                 "OMPI_MCA_plm_rsh_agent": "false"}
@@ -42,13 +44,12 @@ def same_buffer(bench: Bench, subjects: Mapping[str, Subject], direction: str, s
     count = max(6, min(300, 128 * MIB // size))
 
     def measure(name: str) -> list[float]:
-        memory = "pinned" if name == "pinned" else "pageable"
-        return subjects["bare" if name == "pinned" else name].ask(
-            f"same {direction} {memory} {size} {count}")
+        subject, memory = ("bare", name) if name in BY_HAND else (name, "pageable")
+        return subjects[subject].ask(f"same {direction} {memory} {size} {count}")
 
-    for name in "shim", "shim", "pinned":
+    for name in "shim", "shim", *BY_HAND:
         measure(name)
-    times, cpu = columns({**take_turns(["shim", "pinned"], measure, 31, 0.8, least_rounds=9),
+    times, cpu = columns({**take_turns(["shim", *BY_HAND], measure, 31, 1.2, least_rounds=9),
                           "bare": [measure("bare")]})
     # Both wait by spinning, so the share of a core shows whether any other thread works too.
     busy = {name: [a / b for a, b in zip(cpu[name], times[name])] for name in ("shim", "pinned")}
