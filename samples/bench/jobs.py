@@ -17,7 +17,7 @@ from pathlib import Path
 from .figures import (Row, Samples, Target, at_least, at_most, is_clearly_within, paired_ratio,
                       split_subject)
 from .subjects import (CLOSE_PAIRS, STAGING, Answers, Bench, Failure, Subject, ask_all, columns,
-                       on_one_core, running, take_turns)
+                       join_repeats, on_one_core, running, take_turns)
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "jobs"
 IDLE_THREADS_SLEEP_AFTER_S = 0.01
@@ -114,13 +114,6 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
 def with_repeats(job: Job, subjects: Sequence[str]) -> list[str]:
     return [*subjects, *(f"{name}#{number}" for name in subjects if job.is_launch_bound
                          for number in range(2, PROCESSES.get(name, 1) + 1))]
-
-
-def join_repeats(samples: Samples) -> Samples:
-    joined: Samples = {}
-    for name, values in samples.items():
-        joined.setdefault(name.partition("#")[0], []).extend(values)
-    return joined
 
 
 def run_at_once(subjects: Mapping[str, Subject], goes_on: Callable[[], bool]) -> Answers:

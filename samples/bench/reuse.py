@@ -11,10 +11,11 @@ from pathlib import Path
 
 from .figures import Row, Samples, at_least, at_most, paired_ratio, size_name
 from .subjects import (ANSWER_LIMIT_S, KIB, MIB, Answers, Bench, Environment, Failure, Subject,
-                       ask_all, columns, printed, running, take_turns)
+                       ask_all, columns, join_repeats, printed, running, take_turns)
 
 SHARE_OF_PINNED = {256 * KIB: 0.80, 4 * MIB: 0.92, 64 * MIB: 0.97}
 MOST_LOSS = 1.03
+EPOCHS_PROCESSES = 4  # of each subject, so that no one process decides the result
 NOT_IN_PLACE = "not in place"
 # The second has the same kind of pages as a pin in place, so it shows what those alone cost.
 BY_HAND = ("pinned", "registered")
@@ -93,7 +94,8 @@ def stalls(bench: Bench) -> None:
         answers = [subjects["shim"].ask(f"stalls {256 * MIB}") for _ in range(5)]
     for what, longest in zip(("pinned", "released"), columns({"shim": answers})):
         bench.results.add(Row(f"another thread's longest launch while 256 MiB are {what}", "ms",
-                              longest, [at_most("ms", statistics.median(longest["shim"]), 2)]))
+                              longest, [at_most("ms", statistics.median(longest["shim"]), 2),
+                                        at_most("at worst", max(longest["shim"]), 2)]))
 
 
 def halo(bench: Bench) -> None:
@@ -116,16 +118,17 @@ def halo(bench: Bench) -> None:
 
 def epochs(bench: Bench) -> None:
     job = [sys.executable, "-B", str(Path(__file__).parents[1] / "jobs/epochs.py"), "--driven"]
-    with running({name: Subject(job, environment(bench, name))
-                  for name in ("shim", NOT_IN_PLACE)}) as subjects:
+    with running({f"{name}#{number}": Subject(job, environment(bench, name))
+                  for name in ("shim", NOT_IN_PLACE)
+                  for number in range(EPOCHS_PROCESSES)}) as subjects:
         for subject in subjects.values():
             subject.receive()
         ask_all(subjects, "set up")
         answers = take_turns(list(subjects), lambda name: subjects[name].ask("turn"),
-                             15 * bench.longer, 4 * bench.longer, least_rounds=5)
+                             15 * bench.longer, 4 * EPOCHS_PROCESSES * bench.longer, least_rounds=5)
     if len({tuple(answer[2] for answer in turns) for turns in answers.values()}) > 1:
         raise Failure("the job's results differ when buffers are pinned in place")
-    add_loss(bench, "a step, with a DataLoader that forks each epoch", answers)
+    add_loss(bench, "a step, with a DataLoader that forks each epoch", join_repeats(answers))
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {

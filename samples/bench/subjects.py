@@ -153,6 +153,14 @@ def take_turns(names: Sequence[str], measure: Callable[[str], Measured], rounds:
     return samples
 
 
+def join_repeats(rounds: Mapping[str, list[Measured]]) -> dict[str, list[Measured]]:
+    """Several processes of one subject are named "bare", "bare#2" and so on."""
+    joined: dict[str, list[Measured]] = {}
+    for name, values in rounds.items():
+        joined.setdefault(name.partition("#")[0], []).extend(values)
+    return joined
+
+
 def columns(answers: Answers) -> list[Samples]:
     """Takes apart the rounds of a measurement that gives several numbers."""
     width = len(next(iter(answers.values()))[0])
