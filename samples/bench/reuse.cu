@@ -109,8 +109,11 @@ class Subject
                 CHECK(cudaStreamSynchronize(stream));
             }
         });
+        // The second upload pins. The first may be the driver's, whose stalls are not a pin's.
+        upload(device, host->data, words);
         sleep_ms(5);
-        for (int i = 0; i < 3; i++)
+        longest_ms = 0;
+        for (int i = 0; i < 2; i++)
             upload(device, host->data, words);
         double pinning_ms = longest_ms.exchange(0);
 
