@@ -17,7 +17,7 @@ from pathlib import Path
 from .figures import (Row, Samples, Target, at_least, at_most, is_clearly_within, paired_ratio,
                       split_subject)
 from .subjects import (CLOSE_PAIRS, STAGING, Answers, Bench, Failure, Subject, ask_all, columns,
-                       join_repeats, on_one_core, running, take_turns)
+                       join_repeats, on_one_core, repeats, running, take_turns)
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "jobs"
 IDLE_THREADS_SLEEP_AFTER_S = 0.01
@@ -29,7 +29,7 @@ COPY_RATE_ROUNDS = 8  # more of the traced subject, whose first ones follow a cr
 CAPTURED = "after a capture"
 
 # Two processes of one launch-bound job may differ by as much as the shim costs, so these subjects
-# each have several, named "bare#2" and so on. The GPU's memory limits how many.
+# each have several. The GPU's memory limits how many.
 PROCESSES = {"bare": 4, "shim": 4, CAPTURED: 4, "ahead": 2, STAGING: 2}
 
 # Subjects that are another one with a flag for the job, or with a trace.
@@ -112,8 +112,8 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
 
 
 def with_repeats(job: Job, subjects: Sequence[str]) -> list[str]:
-    return [*subjects, *(f"{name}#{number}" for name in subjects if job.is_launch_bound
-                         for number in range(2, PROCESSES.get(name, 1) + 1))]
+    return [each for name in subjects
+            for each in repeats(name, PROCESSES.get(name, 1) if job.is_launch_bound else 1)]
 
 
 def run_at_once(subjects: Mapping[str, Subject], goes_on: Callable[[], bool]) -> Answers:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .figures import Row, Samples, at_least, at_most, paired_ratio, size_name
 from .subjects import (ANSWER_LIMIT_S, KIB, MIB, Answers, Bench, Environment, Failure, Subject,
-                       ask_all, columns, join_repeats, printed, running, take_turns)
+                       ask_all, columns, join_repeats, printed, repeats, running, take_turns)
 
 SHARE_OF_PINNED = {256 * KIB: 0.80, 4 * MIB: 0.92, 64 * MIB: 0.97}
 MOST_LOSS = 1.03
@@ -118,9 +118,8 @@ def halo(bench: Bench) -> None:
 
 def epochs(bench: Bench) -> None:
     job = [sys.executable, "-B", str(Path(__file__).parents[1] / "jobs/epochs.py"), "--driven"]
-    with running({f"{name}#{number}": Subject(job, environment(bench, name))
-                  for name in ("shim", NOT_IN_PLACE)
-                  for number in range(EPOCHS_PROCESSES)}) as subjects:
+    with running({each: Subject(job, environment(bench, name)) for name in ("shim", NOT_IN_PLACE)
+                  for each in repeats(name, EPOCHS_PROCESSES)}) as subjects:
         for subject in subjects.values():
             subject.receive()
         ask_all(subjects, "set up")

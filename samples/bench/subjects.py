@@ -153,8 +153,12 @@ def take_turns(names: Sequence[str], measure: Callable[[str], Measured], rounds:
     return samples
 
 
+def repeats(name: str, processes: int) -> list[str]:
+    """Names for several processes of one subject: "bare", "bare#2" and so on."""
+    return [name, *(f"{name}#{number}" for number in range(2, processes + 1))]
+
+
 def join_repeats(rounds: Mapping[str, list[Measured]]) -> dict[str, list[Measured]]:
-    """Several processes of one subject are named "bare", "bare#2" and so on."""
     joined: dict[str, list[Measured]] = {}
     for name, values in rounds.items():
         joined.setdefault(name.partition("#")[0], []).extend(values)
