@@ -43,13 +43,13 @@ int64_t allowance_saving_ns(size_t bytes, bool is_staged)
                      : at_rate(bytes, DRIVER_SAVING_NS_PER_MIB);
 }
 
-void allowance_accrue(struct allowance *allowance, uint64_t now_ns)
+void allowance_accrue(struct allowance *allowance, uint64_t now_ns, uint64_t worked_ns)
 {
     uint64_t since_ns = atomic_exchange(&allowance->counted_up_to_ns, now_ns);
     int64_t room_ns = MAX_ACCRUED_NS - allowance->left_ns;
 
     if (since_ns && since_ns < now_ns && room_ns > 0)
-        allowance->left_ns += MIN((int64_t)(now_ns - since_ns) / TIME_SHARE, room_ns);
+        allowance->left_ns += MIN((int64_t)MIN(now_ns - since_ns, worked_ns) / TIME_SHARE, room_ns);
 }
 
 void allowance_add(struct allowance *allowance, int64_t ns)
@@ -58,9 +58,8 @@ void allowance_add(struct allowance *allowance, int64_t ns)
         allowance->left_ns += ns;
 }
 
-bool allowance_pay_for_event(struct allowance *allowance, uint64_t now_ns)
+bool allowance_pay_for_event(struct allowance *allowance)
 {
-    allowance_accrue(allowance, now_ns);
     if (allowance->left_ns < EVENT_NS)
         return false;
     allowance->left_ns -= EVENT_NS;

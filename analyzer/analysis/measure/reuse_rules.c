@@ -45,10 +45,12 @@ bool reuse_rules_pin(struct reuse_state *state, const struct model *model, const
         allowance_add(&state->allowance, saving_ns);
         return true;
     }
+    /* A trace does not say when a thread slept, so all of its time counts as work. */
     if (!state->allowance.counted_up_to_ns)
-        allowance_accrue(&state->allowance, 1);
+        allowance_accrue(&state->allowance, 1, 0);
     allowance_accrue(&state->allowance,
-                     (uint64_t)max_ns(0, call->start_ns - model->origin_ns) + CUDA_START_NS);
+                     (uint64_t)max_ns(0, call->start_ns - model->origin_ns) + CUDA_START_NS,
+                     UINT64_MAX);
     *pins = allowance_permits(&state->allowance, copy->bytes, copies, is_staged);
     if (*pins) {
         allowance_add(&state->allowance, -allowance_pin_cost_ns(copy->bytes));

@@ -76,7 +76,7 @@ static bool on_page_event(const struct watch_event *event)
         lose_within(event->range, REASON_PAGES_CHANGE);
     /* An allocator may keep discarding a buffer's neighbours, and waits for us each time. */
     if (event->kind == WATCH_DISCARDED && settings.in_place_copies == OPTION_AUTO &&
-        !allowance_pay_for_event(&table.following, clock_now_ns()))
+        !allowance_pay_for_event(&table.following))
         lose_within(everything, REASON_PIN_LIMIT);
     return false;
 }
@@ -236,13 +236,24 @@ static void on_program_event(const struct program_event *event)
     }
 }
 
+/* Sleep earns nothing: a server that is mostly idle would pay for it in its few requests. */
+static void accrue_allowances(void)
+{
+    static _Thread_local uint64_t counted_cpu_ns;
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now_ns = clock_now_ns();
+
+    allowance_accrue(&table.allowance, now_ns, cpu_ns - counted_cpu_ns);
+    allowance_accrue(&table.following, now_ns, cpu_ns - counted_cpu_ns);
+    counted_cpu_ns = cpu_ns;
+}
+
 void buffers_listen(void)
 {
     static struct program_listener listener = {.on_event = on_program_event,
                                                .hears_no_calls = true};
 
-    allowance_accrue(&table.allowance, clock_now_ns());
-    allowance_accrue(&table.following, clock_now_ns());
+    accrue_allowances();
     program_listen(&listener);
 }
 
@@ -368,7 +379,7 @@ bool buffers_can_afford(size_t bytes, unsigned copies, bool is_staged)
         lose_unused();
         return false;
     }
-    allowance_accrue(&table.allowance, clock_now_ns());
+    accrue_allowances();
     return settings.in_place_copies != OPTION_AUTO ||
            allowance_permits(&table.allowance, bytes, copies, is_staged);
 }

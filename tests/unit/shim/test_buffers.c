@@ -1,7 +1,9 @@
 /* What watching buffers costs is taken from the time that pinning may still cost. */
 #include "shim/base/bytes.h"
+#include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/settings.h"
+#include "shim/base/thread.h"
 #include "shim/copy/inplace/buffers.h"
 #include "shim/trace/live.h"
 #include "tests/unit/unit.h"
@@ -33,7 +35,26 @@ START_TEST(watching_that_leads_to_no_pin_uses_up_the_allowance)
 }
 END_TEST
 
+START_TEST(work_earns_a_pin_and_sleep_does_not)
+{
+    const uint64_t earning_ns = 100 * MILLISECOND_NS; /* a hundredth of it pays for one of 1 MiB */
+
+    settings_load();
+    live_open();
+    buffers_listen();
+    buffers_start();
+    thread_sleep(earning_ns);
+    ck_assert(!buffers_can_afford(MIB, 0, false));
+    uint64_t end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + earning_ns;
+
+    while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+        continue;
+    ck_assert(buffers_can_afford(MIB, 0, false));
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, watching_that_leads_to_no_pin_uses_up_the_allowance);
+    tcase_add_test(tests, work_earns_a_pin_and_sleep_does_not);
 }
