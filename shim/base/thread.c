@@ -16,6 +16,8 @@
 #define SLEEP_NS (50 * MICROSECOND_NS)
 #define MAX_TIMED_THREADS 2048
 
+_Thread_local bool inside_hook;
+
 static struct {
     _Atomic clockid_t clock; /* 0 until it is set */
     atomic_ulong used_ns;    /* as last read; it stands once the thread has ended */

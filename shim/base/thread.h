@@ -14,6 +14,10 @@
 #define STORE_RELAXED(variable, value)                                                             \
     atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
+/* Set from a hook's start to its end. What arrives meanwhile comes from the driver, CUPTI, a later
+ * interposer or a signal handler. */
+extern _Thread_local bool inside_hook;
+
 /*
  * Starts a detached thread that takes no asynchronous signal. It may run on all of the process's
  * cores, and is never real-time. `started` may be NULL, and is of use only if the thread never

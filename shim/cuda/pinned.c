@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/base/addresses.h"
 #include "shim/base/pages.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/pointer.h"
@@ -175,13 +176,10 @@ bool pinned_search(const void *start, size_t bytes, bool hands_over)
     struct range bounds = {pinned.lowest, pinned.highest};
     bool is_locked = false;
     bool found = false;
+    uintptr_t word;
 
-    for (size_t at = 0; at + sizeof(uintptr_t) <= bytes; at += sizeof(uintptr_t)) {
-        uintptr_t word;
-
-        memcpy(&word, (const char *)start + at, sizeof word);
-        if (!range_holds(bounds, word))
-            continue;
+    for (struct range rest = {(uintptr_t)start, (uintptr_t)start + bytes};
+         addresses_take_next(&rest, bounds, &word);) {
         if (!is_locked)
             pthread_mutex_lock(&pinned.lock);
         is_locked = true;

@@ -8,21 +8,28 @@
 /* Other threads' copies may take memory again between attempts. */
 #define MAX_ATTEMPTS 8
 
-/* The stream, if the thread's last call was a copy that a framework would now wait for. */
-static _Thread_local uint64_t copied_in_serial;
+_Thread_local uint64_t call_copied_in_serial;
+
+/* Whether the copy may have left its stream some work, and has done with the program's memory. */
+static bool leaves_a_wait(const struct copy_outcome *copy)
+{
+    bool may_be_posted = copy->action == ACTION_STAGED && copy->bytes <= NO_WAIT_UPLOAD_BYTES;
+
+    return copy->action == ACTION_DEFERRED ||
+           (copy->direction == DIRECTION_H2D && copy->host_memory == MEMORY_PAGEABLE &&
+            (copy->action == ACTION_PASSED || may_be_posted));
+}
 
 /* For run-ahead, after any call. */
 static void note_copy(const struct call *call)
 {
     const struct copy_outcome *copy = &call->record.copy;
 
-    copied_in_serial = 0;
+    call_copied_in_serial = 0;
     if (call->result != CUDA_SUCCESS || !call->stream || !call->info.request || !copy->bytes)
         return;
-    if (copy->is_async &&
-        (copy->action == ACTION_DEFERRED ||
-         (copy->direction == DIRECTION_H2D && copy->host_memory == MEMORY_PAGEABLE)))
-        copied_in_serial = call->stream->serial;
+    if (copy->is_async && leaves_a_wait(copy))
+        call_copied_in_serial = call->stream->serial;
     /* Otherwise a stream that is always busy again would keep its waits for work long over. */
     if (!copy->is_async && copy->action == ACTION_PASSED && copy->direction == DIRECTION_D2H &&
         copy->host_memory)
@@ -34,7 +41,7 @@ static bool dispatch(struct call *call, enum reason size_refusal)
     const struct call_info *info = &call->info;
 
     if (call_info_kind(info) == CALL_STREAM_SYNC)
-        return call->stream && call->stream->serial == copied_in_serial &&
+        return call->stream && call->stream->serial == call_copied_in_serial &&
                dispatch_wait(call->stream);
     call->record.copy.is_async = call_info_is_async(info);
     if (info->batch)

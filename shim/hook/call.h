@@ -49,6 +49,9 @@ struct call {
     struct call_record record;
 };
 
+/* The stream, if the thread's last call was a copy whose wait run-ahead might drop; or 0. */
+extern _Thread_local uint64_t call_copied_in_serial;
+
 /* `size_refusal` is what gain_judge_size said of the call's copy, if it has one. */
 void call_begin_slow(struct call *call, enum reason size_refusal, bool is_reused);
 void call_end_slow(struct call *call);
@@ -84,9 +87,12 @@ CALL_INLINE bool call_may_leave_a_copy(const struct call_info *info)
            (call_info_kind(info) == CALL_COPY && call_info_is_async(info));
 }
 
-CALL_INLINE bool call_only_allocates(const struct call_info *info)
+/* Not if it only allocates, or makes a wait that stays. */
+CALL_INLINE bool call_concerns_listeners(const struct call_info *info)
 {
-    return (info->traits & ~(unsigned)NEEDS_FREE) == ALLOCATES;
+    if (call_info_kind(info) == CALL_STREAM_SYNC || call_info_kind(info) == CALL_EVENT_SYNC)
+        return call_copied_in_serial != 0;
+    return (info->traits & ~(unsigned)NEEDS_FREE) != ALLOCATES;
 }
 
 CALL_INLINE bool call_may_churn(const struct call_info *info)
@@ -118,7 +124,7 @@ CALL_INLINE void call_track(struct call *call, const struct call_info *info)
         call->effects |= EFFECT_WRITES_HOST;
     call->is_slow = !size_refusal || !reuse_refusal || info->batch || info->before || info->after ||
                     (info->traits & SLOW_PATH_TRAITS) || info->shares_memory ||
-                    (program_has_listeners() && !call_only_allocates(info)) ||
+                    (program_has_listeners() && call_concerns_listeners(info)) ||
                     (kind && trace_is_recording());
     if (call->is_slow) {
         call->info = *info;

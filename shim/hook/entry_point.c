@@ -9,8 +9,6 @@
 extern struct entry_point *__start_entry_points[] __attribute__((visibility("hidden")));
 extern struct entry_point *__stop_entry_points[] __attribute__((visibility("hidden")));
 
-_Thread_local bool inside_hook;
-
 struct entry_point *entry_point_named(const char *name)
 {
     for (struct entry_point **row = __start_entry_points; row != __stop_entry_points; row++) {

@@ -19,10 +19,6 @@ struct entry_point {
     void *_Atomic next; /* what the exported name would have meant without us */
 };
 
-/* Set from a hook's start to its end. What arrives meanwhile comes from the driver, CUPTI or a
- * later interposer, and goes straight to the driver. */
-extern _Thread_local bool inside_hook;
-
 #define LIST_ENTRY_POINT(entry)                                                                    \
     __attribute__((used, section("entry_points"))) static struct entry_point *row_##entry = &entry
 

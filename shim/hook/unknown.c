@@ -8,6 +8,7 @@
 #include "shim/base/log.h"
 #include "shim/base/settings.h"
 #include "shim/base/symbols.h"
+#include "shim/base/thread.h"
 #include "shim/copy/device/context.h"
 #include "shim/cuda/driver.h"
 #include "shim/events/events.h"

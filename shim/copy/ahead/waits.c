@@ -33,7 +33,6 @@ static struct {
     bool is_forked;                  /* the threads that would finish our work are gone */
 } waits = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static _Thread_local bool is_in_call;
 static _Thread_local bool has_unasked_launch;
 
 /* `then` may be NULL. */
@@ -170,7 +169,6 @@ static void before_call(const struct program_event *call)
 {
     bool was_delayed = false;
 
-    is_in_call = true;
     switch (call->reach) {
     case REACH_NOTHING:
         break;
@@ -218,8 +216,8 @@ static bool exit_follows_the_waits(void)
 {
     int thread = dropped_thread();
 
-    /* In a call, it is a signal handler that exits. */
-    return !is_in_call && (thread == thread_id() || syscall(SYS_tgkill, getpid(), thread, 0) != 0);
+    /* In a hook, it is a signal handler that exits. */
+    return !inside_hook && (thread == thread_id() || syscall(SYS_tgkill, getpid(), thread, 0) != 0);
 }
 
 static void at_exit(void)
@@ -246,7 +244,6 @@ static void on_event(const struct program_event *event)
         break;
     case PROGRAM_CALLED:
         threads_end_call();
-        is_in_call = false;
         break;
     case PROGRAM_SHARES:
         waits_stop(event->cause);
