@@ -1,6 +1,7 @@
 """The section that times copies where cores, link, driver or GPU are wanted by others too."""
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import statistics
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 from .copies import WORKERS_SLEEP_AFTER_S, DIRECTIONS
 from .figures import Row, Samples, Target, at_most, is_clearly_within, size_name
 from .subjects import (CLOSE_PAIRS, KIB, MIB, STAGING, Answers, Bench, Subject, ask_all, columns,
-                       running, take_turns)
+                       join_repeats, repeats, running, take_turns)
 
 ROUNDS = 3
 MOST_ROUNDS = 24
@@ -105,9 +106,11 @@ class Crowd:
         """Subjects that are clearly within their bounds stop early. Every round taken counts."""
         span_ms *= self.bench.longer
         command = f"prepare {load}" + (f" beside {neighbour}" if neighbour else "")
+        processes = {name: itertools.cycle(subjects) for name, subjects in join_repeats(
+            {name: [subject] for name, subject in self.subjects.items()}).items()}
 
         def turn(name: str) -> list[float]:
-            subject = self.subjects[name]
+            subject = next(processes[name])
             subject.ask(command)
             if other_process:
                 other_process.send(f"run {span_ms}")
@@ -118,8 +121,8 @@ class Crowd:
             return [*(ms * 1e3 for ms in times_ms), steps, neighbour_steps]
 
         rehearse(self.subjects, command)
-        answers: Answers = {name: [] for name in self.subjects}
-        names = list(self.subjects)
+        answers: Answers = {name: [] for name in processes}
+        names = list(processes)
         for _ in range(MOST_ROUNDS // ROUNDS):
             for name, more in take_turns(names, turn, ROUNDS, math.inf).items():
                 answers[name] += more
@@ -139,8 +142,10 @@ class Crowd:
 
 
 def start(bench: Bench) -> dict[str, Subject]:
+    """Each of a batch's rounds has a process of its own, since two of one subject differ."""
     names = bench.in_every_build(["bare", "bare again", "shim", "ahead", *bench.tunings])
-    return {name: process(bench, name) for name in names}
+    return {each: process(bench, name) for name in names
+            for each in repeats(name, 1 if name.startswith("bare") else ROUNDS)}
 
 
 def process(bench: Bench, name: str) -> Subject:
