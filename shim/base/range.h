@@ -17,6 +17,11 @@ static inline size_t range_bytes(struct range range)
     return range.end - range.start;
 }
 
+static inline bool ranges_are_equal(struct range a, struct range b)
+{
+    return a.start == b.start && a.end == b.end;
+}
+
 static inline bool range_holds(struct range range, uintptr_t address)
 {
     return address >= range.start && address < range.end;

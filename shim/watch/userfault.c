@@ -90,17 +90,17 @@ bool userfault_read_event(struct watch_event *event)
     if (message.event == UFFD_EVENT_PAGEFAULT) {
         uintptr_t page = round_down(message.arg.pagefault.address, page_bytes());
 
-        *event = (struct watch_event){WATCH_FAULT, {page, page + page_bytes()}, 0};
+        *event = (struct watch_event){.kind = WATCH_FAULT, .range = {page, page + page_bytes()}};
     } else if (message.event == UFFD_EVENT_REMAP) {
         uintptr_t from = message.arg.remap.from;
 
-        *event = (struct watch_event){
-            WATCH_MOVED, {from, from + message.arg.remap.len}, message.arg.remap.to};
+        *event = (struct watch_event){.kind = WATCH_MOVED,
+                                      .range = {from, from + message.arg.remap.len},
+                                      .moved_to = message.arg.remap.to};
     } else {
-        *event = (struct watch_event){message.event == UFFD_EVENT_UNMAP ? WATCH_UNMAPPED
-                                                                        : WATCH_DISCARDED,
-                                      {message.arg.remove.start, message.arg.remove.end},
-                                      0};
+        *event = (struct watch_event){.kind = message.event == UFFD_EVENT_UNMAP ? WATCH_UNMAPPED
+                                                                                : WATCH_DISCARDED,
+                                      .range = {message.arg.remove.start, message.arg.remove.end}};
     }
     return true;
 }

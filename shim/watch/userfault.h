@@ -13,6 +13,7 @@ enum watch_event_kind {
     WATCH_UNMAPPED,  /* munmap, or a new mapping on top; the kernel has ended the registration */
     WATCH_DISCARDED, /* MADV_DONTNEED or the like; the range stays registered */
     WATCH_MOVED,     /* mremap; the new place is registered too. WATCH_UNMAPPED usually follows */
+    WATCH_REPLACED,  /* not the kernel's: see watch_report_replaced */
 };
 
 /* The thread that caused it sleeps at least until it has been read. */
@@ -20,6 +21,7 @@ struct watch_event {
     enum watch_event_kind kind;
     struct range range;
     uintptr_t moved_to;
+    bool keeps_pages; /* it comes from watch_move_aside or watch_move_back */
 };
 
 bool userfault_start(void);

@@ -8,9 +8,15 @@
 #include "shim/base/thread.h"
 #include "shim/watch/counts.h"
 #include "shim/watch/mappings.h"
+#include "shim/watch/remap.h"
 
 #define MAX_COUNT_STEPS ((size_t)1 << 20) /* far more than a process may have mappings */
 #define FOLLOWED (1U << 31)               /* a flag in a page's count */
+
+struct move {
+    struct range from; /* empty while there is no such move */
+    uintptr_t to;
+};
 
 static struct {
     pthread_mutex_t lock;
@@ -20,6 +26,9 @@ static struct {
     bool has_descriptor;
     bool is_running;
     atomic_bool is_delivering; /* an event may have been read and not yet applied */
+    struct move aside;
+    struct move back;     /* only of followed pages */
+    struct range vacated; /* by that move, until the kernel has said so */
 } watcher = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local sigset_t signals_before;
@@ -107,14 +116,34 @@ static void copy_counts(struct range from, uintptr_t to)
     }
 }
 
-static void deliver(const struct watch_event *event)
+static bool is_of_move(const struct watch_event *event, struct move move)
+{
+    return event->kind == WATCH_MOVED && ranges_are_equal(event->range, move.from) &&
+           event->moved_to == move.to;
+}
+
+/* Brings the counts up to date. Returns whether the event only tells of one of our own moves. */
+static bool apply(const struct watch_event *event)
+{
+    if (is_of_move(event, watcher.back))
+        return true;
+    if (event->kind == WATCH_MOVED)
+        copy_counts(event->range, event->moved_to);
+    if (event->kind != WATCH_UNMAPPED)
+        return is_of_move(event, watcher.aside);
+    bool is_own = ranges_are_equal(event->range, watcher.vacated);
+
+    counts_set(&watcher.counts, event->range, is_own ? FOLLOWED : 0);
+    if (is_own)
+        watcher.vacated = (struct range){0};
+    return is_own;
+}
+
+static void deliver(struct watch_event *event)
 {
     bool is_claimed = false;
 
-    if (event->kind == WATCH_UNMAPPED)
-        counts_set(&watcher.counts, event->range, 0);
-    else if (event->kind == WATCH_MOVED)
-        copy_counts(event->range, event->moved_to);
+    event->keeps_pages = apply(event);
     for (const struct watch_subscriber *each = watcher.subscribers; each; each = each->next)
         is_claimed |= each->on_event(event);
     if (event->kind == WATCH_FAULT && !is_claimed)
@@ -253,6 +282,45 @@ struct range watch_followed_around(struct range range)
             around = (struct range){around.end ? around.start : stretch.start, stretch.end};
     }
     return around;
+}
+
+bool watch_move_aside(struct range home, uintptr_t aside)
+{
+    watcher.aside = (struct move){home, aside};
+    watch_unlock();
+    bool moved = remap_move_aside(home, aside);
+
+    watch_lock();
+    watcher.aside = (struct move){0};
+    return moved;
+}
+
+bool watch_move_back(struct range home, uintptr_t aside)
+{
+    struct range away = {aside, aside + range_bytes(home)};
+    struct range rest = home;
+    /* The registration moves with the pages, so no change goes unreported. */
+    bool stays_followed =
+        take_stretch(&rest, &(struct range){0}) && userfault_register_for_changes(away);
+
+    if (stays_followed) {
+        watcher.back = (struct move){away, home.start};
+        watcher.vacated = home;
+    }
+    watch_unlock();
+    bool moved = remap_move_back(home, aside);
+
+    watch_lock();
+    watcher.back = (struct move){0};
+    watcher.vacated = (struct range){0};
+    if (stays_followed && !moved)
+        userfault_unregister(away);
+    return moved;
+}
+
+void watch_report_replaced(struct range home)
+{
+    deliver(&(struct watch_event){.kind = WATCH_REPLACED, .range = home});
 }
 
 /*

@@ -70,6 +70,17 @@ void watch_unfollow_unless(bool (*is_needed)(struct range stretch));
 /* From the first to the last of the unbroken followed stretches that meet the range; or empty. */
 struct range watch_followed_around(struct range range);
 
+/*
+ * Move added pages to another address for a while, and back from there; see remap.h. Where they are
+ * followed, they stay so, and the events say that they are still the same pages. One thread at a
+ * time calls each, and the lock is dropped during the move. The move back ends the pages' count.
+ */
+bool watch_move_aside(struct range home, uintptr_t aside);
+bool watch_move_back(struct range home, uintptr_t aside);
+
+/* Before pages that lie aside are given up, or a copy takes their place. */
+void watch_report_replaced(struct range home);
+
 /* Drops the lock until an event, watch_notify or watch_unlock, or for `limit_ns` (WAIT_FOREVER). */
 void watch_wait(uint64_t limit_ns);
 void watch_notify(void);

@@ -119,6 +119,18 @@ class Policy(Case):
             SELECT max(landed_bytes) FROM copy_calls JOIN enum_values
             ON enum = 'action' AND value = action AND name = 'in_place'"""), [(11 << 20,)])
 
+    def test_deferred_downloads_use_one_pin_and_no_ring(self):
+        if not exactness.can_guard_pages():
+            self.skipTest("without userfaultfd no download runs ahead")
+        self.loop("ahead_pinned_destination_keeps_its_pin", "-o", "t.db", "--mode=ahead",
+                  "--warm-up=0", "--min-size=1", "--in-place-after=2", "--threads=2",
+                  SCENARIO_SLOW_MS=200)
+        # The first download of each goes through the ring, and the second pins it.
+        self.assertEqual(query(self.dir / "t.db", """
+            SELECT name, chunks <= 3 FROM copy_calls JOIN enum_values
+            ON enum = 'action' AND value = action WHERE bytes > 8 << 20 ORDER BY call_id LIMIT 6"""),
+            [("deferred", 0), ("in_place", 1), *[("deferred", 1)] * 4])
+
     def test_a_freed_buffer_is_released_with_no_further_call_and_stats_shows_that(self):
         name = "reused_buffers_take_turns_within_the_budget"  # it sleeps after the free
         env = environment(shim=True, sim=True, SCENARIO_SLOW_MS=15000, SLIPSTREAM_TRACE="off",

@@ -21,6 +21,7 @@ TRIES = 5  # some faults show only if a race goes one way
 Safeguard = collections.namedtuple("Safeguard", "name file text replacement scenario mode",
                                    defaults=["exact"])
 UPLOAD = "copy/strategy/staged_upload.c"
+DEFERRED_DOWNLOAD = "copy/strategy/deferred_download.c"
 ROUTE = "copy/device/route.c"
 DROPPED, WAITS, KERNELS = "copy/ahead/dropped.c", "copy/ahead/waits.c", "cuda/kernels.c"
 BUFFERS, ALIAS = "copy/inplace/buffers.c", "copy/inplace/alias.c"
@@ -80,7 +81,8 @@ SAFEGUARDS = [
 
     # Pinning in place.
     Safeguard("in place: the invalidation of a pin", BUFFERS,
-              "if (event->kind != WATCH_FAULT)", "if (false)", "reused_buffer_is_discarded"),
+              "if (event->kind != WATCH_FAULT && !event->keeps_pages)", "if (false)",
+              "reused_buffer_is_discarded"),
     Safeguard("in place: the look at the protection", BUFFERS,
               "!mapping.is_plain || !range_covers(mapping.range, pinned)", "false",
               "reused_buffer_is_protected_by_a_bare_system_call"),
@@ -187,12 +189,27 @@ SAFEGUARDS = [
     Safeguard("the forgetting of a destroyed event", "hook/ordering.c",
               "order_forget_event(*(const CUevent *)call->info.subject);", "(void)call;",
               "ahead_kernel_fills_the_gpu_behind_an_awaited_event", "ahead"),
-    Safeguard("the guard on a download's destination", "copy/strategy/deferred_download.c",
+    Safeguard("the guard on a download's destination", DEFERRED_DOWNLOAD,
               "guard_raise(destination, fill->download_id)", "(char *)destination.start",
               "ahead_site_that_reads_at_once_stops_deferring", "ahead"),
     Safeguard("the return of guarded pages before a fork", "copy/ahead/waits.c",
               "guard_release((struct range){0, UINTPTR_MAX}, RESTORE_BY_COPY);", "",
               "ahead_child_of_a_fork_reads_the_destination", "ahead"),
+    Safeguard("the end of a pin whose pages go back as copies", "copy/ahead/restorer.c",
+              "watch_report_replaced(step);", "",
+              "ahead_pinned_destination_changes_while_it_lies_aside_or_is_back", "ahead"),
+    Safeguard("the watching of pinned pages that have gone back", "watch/watch.c",
+              "&& userfault_register_for_changes(away)", "",
+              "ahead_pinned_destination_changes_while_it_lies_aside_or_is_back", "ahead"),
+    Safeguard("the wait for the ring before a download in place", "copy/ahead/fetcher.c",
+              "fetcher->last_used_ring ?", "false ?",
+              "ahead_pinned_destination_gets_a_shorter_download_first", "ahead"),
+    Safeguard("the look at a pin before a deferred download", DEFERRED_DOWNLOAD,
+              "&& buffers_is_unchanged(buffer)", "",
+              "reused_buffer_is_moved_after_the_watcher_was_closed", "ahead"),
+    Safeguard("the look at a pin once the guard is up", DEFERRED_DOWNLOAD,
+              "buffer->is_lost ?", "false ?",
+              "ahead_pinned_destination_is_copied_back_during_the_next_download", "ahead"),
     Safeguard("the check that landing memory is free", "copy/ahead/regions.c",
               "&& is_free(regions, *start, bytes)", "|| !is_free(regions, 0, 0)",
               "ahead_many_uploads_land_under_one_kernel", "ahead"),

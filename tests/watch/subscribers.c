@@ -18,7 +18,8 @@ static void note(const char *who, const struct watch_event *event)
     static const char *const kinds[] = {[WATCH_FAULT] = "fault",
                                         [WATCH_UNMAPPED] = "unmapped",
                                         [WATCH_DISCARDED] = "discarded",
-                                        [WATCH_MOVED] = "moved"};
+                                        [WATCH_MOVED] = "moved",
+                                        [WATCH_REPLACED] = "replaced"};
 
     heard_length += (size_t)snprintf(
         heard + heard_length, sizeof heard - heard_length, " %s:%s:%ld-%ld", who,

@@ -3,6 +3,8 @@
 #include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/thread.h"
+#include "shim/copy/device/copiers.h"
+#include "shim/copy/transfer/layout.h"
 #include "shim/cuda/driver.h"
 
 #define WATCHDOG_PERIOD_NS (100 * MILLISECOND_NS)
@@ -81,28 +83,63 @@ size_t fetcher_most_bytes(const struct fetcher *fetcher)
     return MAX_FILL_RINGS * fetcher->ring->bytes;
 }
 
-static CUresult queue_chunk(struct fetcher *fetcher, struct transfer *transfer,
-                            const struct shape *source, size_t offset)
+static CUresult queue_wait_until_emptied(const struct fetcher *fetcher, unsigned chunks)
+{
+    if ((int)(fetcher->counters->emptied - chunks) >= 0)
+        return CUDA_SUCCESS;
+    return driver.cuStreamWaitValue32_v2(
+        fetcher->stream, fetcher->counters_on_device + offsetof(struct chunk_counters, emptied),
+        chunks, CU_STREAM_WAIT_VALUE_GEQ);
+}
+
+static CUresult queue_arrival(const struct fetcher *fetcher, unsigned chunks)
+{
+    return driver.cuStreamWriteValue32_v2(
+        fetcher->stream, fetcher->counters_on_device + offsetof(struct chunk_counters, arrived),
+        chunks, CU_STREAM_WRITE_VALUE_DEFAULT);
+}
+
+static CUresult queue_through_ring(struct fetcher *fetcher, struct transfer *transfer,
+                                   const struct shape *source)
 {
     const struct ring *ring = fetcher->ring;
     size_t slot_bytes = ring->bytes / RING_SLOTS;
-    unsigned chunk = fetcher->next_chunk++;
-    unsigned needs_emptied = chunk + 1 - RING_SLOTS;
     CUresult result = CUDA_SUCCESS;
 
-    if ((int)(fetcher->counters->emptied - needs_emptied) < 0)
-        result = driver.cuStreamWaitValue32_v2(
-            fetcher->stream, fetcher->counters_on_device + offsetof(struct chunk_counters, emptied),
-            needs_emptied, CU_STREAM_WAIT_VALUE_GEQ);
-    if (result == CUDA_SUCCESS)
-        result = ring_queue_dma(transfer, ROLE_CHUNK, &ring->stream, source, offset,
-                                MIN(slot_bytes, transfer->bytes - offset),
-                                ring->memory + chunk % RING_SLOTS * slot_bytes);
-    if (result != CUDA_SUCCESS)
-        return result;
-    return driver.cuStreamWriteValue32_v2(
-        fetcher->stream, fetcher->counters_on_device + offsetof(struct chunk_counters, arrived),
-        chunk + 1, CU_STREAM_WRITE_VALUE_DEFAULT);
+    for (size_t offset = 0; offset < transfer->bytes && result == CUDA_SUCCESS;
+         offset += slot_bytes) {
+        unsigned chunk = fetcher->next_chunk++;
+
+        result = queue_wait_until_emptied(fetcher, chunk + 1 - RING_SLOTS);
+        if (result == CUDA_SUCCESS)
+            result = ring_queue_dma(transfer, ROLE_CHUNK, &ring->stream, source, offset,
+                                    MIN(slot_bytes, transfer->bytes - offset),
+                                    ring->memory + chunk % RING_SLOTS * slot_bytes);
+        if (result == CUDA_SUCCESS)
+            result = queue_arrival(fetcher, chunk + 1);
+    }
+    return result;
+}
+
+static CUresult queue_in_place(struct fetcher *fetcher, struct transfer *transfer,
+                               const struct shape *source, struct pinned_target target)
+{
+    unsigned chunk = fetcher->next_chunk++;
+    /* What is still in the ring may be meant for the same pages. */
+    CUresult result =
+        fetcher->last_used_ring ? queue_wait_until_emptied(fetcher, chunk) : CUDA_SUCCESS;
+
+    for (size_t offset = 0, end; offset < transfer->bytes && result == CUDA_SUCCESS; offset = end) {
+        end = MIN(layout_part_end(target.buffer, target.buffer.start + offset), target.buffer.end) -
+              target.buffer.start;
+        /* A write that changes nothing gives other threads' copies a turn on the engine. */
+        if (offset > 0 && copiers_are_several)
+            result = queue_arrival(fetcher, chunk);
+        if (result == CUDA_SUCCESS)
+            result = ring_queue_dma(transfer, ROLE_CHUNK, &fetcher->ring->stream, source, offset,
+                                    end - offset, target.alias + offset);
+    }
+    return result == CUDA_SUCCESS ? queue_arrival(fetcher, chunk + 1) : result;
 }
 
 bool fetcher_queue(struct fetcher *fetcher, struct transfer *transfer, CUdeviceptr source,
@@ -112,14 +149,16 @@ bool fetcher_queue(struct fetcher *fetcher, struct transfer *transfer, CUdevicep
     struct shape shape = shape_linear(source, transfer->bytes);
     CUresult result = driver.cuStreamWaitEvent(fetcher->stream, ready, 0);
 
-    *fill = (struct fill){.bytes = transfer->bytes,
+    *fill = (struct fill){.pinned = fill->pinned,
+                          .bytes = transfer->bytes,
                           .ring = ring->memory,
                           .ring_bytes = ring->bytes,
                           .counters = fetcher->counters,
                           .first_chunk = fetcher->next_chunk};
-    for (size_t offset = 0; offset < transfer->bytes && result == CUDA_SUCCESS;
-         offset += ring->bytes / RING_SLOTS)
-        result = queue_chunk(fetcher, transfer, &shape, offset);
+    if (result == CUDA_SUCCESS)
+        result = fill->pinned.alias ? queue_in_place(fetcher, transfer, &shape, fill->pinned)
+                                    : queue_through_ring(fetcher, transfer, &shape);
+    fetcher->last_used_ring = !fill->pinned.alias;
     if (result == CUDA_SUCCESS)
         return true;
     /* Nobody will empty what was queued, so once the earlier fills are over it may run freely. */

@@ -1,8 +1,8 @@
 /*
  * Brings deferred downloads' snapshots to the host. All of a download's DMAs are queued at once, on
- * a ring kept for the purpose; each waits on the device until the filler has emptied its slot. A
- * watchdog thread notices when a failed kernel means that they will never run.
- * One thread at a time calls these.
+ * a ring kept for the purpose; each waits on the device until the filler has emptied its slot.
+ * Those to a destination that is pinned in place need no slot. A watchdog thread notices when a
+ * failed kernel means that they will never run. One thread at a time calls these.
  */
 #ifndef SHIM_COPY_AHEAD_FETCHER_H
 #define SHIM_COPY_AHEAD_FETCHER_H
@@ -18,6 +18,7 @@ struct fetcher {
     struct chunk_counters *counters;
     CUdeviceptr counters_on_device;
     unsigned next_chunk;
+    bool last_used_ring; /* the download that was queued last */
     bool has_tried_threads;
     atomic_bool is_broken;
     atomic_bool is_checking; /* the watchdog may be inside the driver */
@@ -31,7 +32,8 @@ size_t fetcher_most_bytes(const struct fetcher *fetcher);
 
 /*
  * Queues the DMAs from `source`, behind `ready`, and describes them in `fill`, all but its target
- * and id. The caller must submit that fill. After a failure no download is fetched again.
+ * and id. They go to `fill->pinned` if that is set. The caller must submit that fill. After a
+ * failure no download is fetched again.
  */
 bool fetcher_queue(struct fetcher *fetcher, struct transfer *transfer, CUdeviceptr source,
                    CUevent ready, struct fill *fill);

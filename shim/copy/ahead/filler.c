@@ -6,6 +6,7 @@
 #include "shim/base/protection.h"
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/host/host_copy.h"
+#include "shim/copy/transfer/layout.h"
 
 static void announce_change(struct filler *filler)
 {
@@ -15,6 +16,8 @@ static void announce_change(struct filler *filler)
 
 void filler_submit(struct filler *filler, const struct fill *fill)
 {
+    if (fill->pinned.alias)
+        ++*fill->pinned.unfilled_downloads;
     filler->fills[(filler->submitted + 1) % MAX_FILLS] = *fill;
     filler->submitted++;
     announce_change(filler);
@@ -34,8 +37,26 @@ bool filler_await_work(struct filler *filler)
     return !filler->is_stopping;
 }
 
-/* Returns whether all the bytes came. */
-static bool carry_out(const struct filler *filler, const struct fill *fill)
+/* Both return whether all the bytes came. */
+static bool finish_in_place(const struct filler *filler, const struct fill *fill)
+{
+    bool has_arrived = false;
+
+    for (struct backoff backoff = {0};; backoff_pause(&backoff)) {
+        bool is_given_up = filler->given_up > filler->finished;
+
+        has_arrived = (int)(fill->counters->arrived - fill->first_chunk) > 0;
+        if (has_arrived || is_given_up)
+            break;
+    }
+    if (has_arrived && fill->target)
+        layout_copy_edges(fill->pinned.buffer, fill->bytes, fill->target, fill->pinned.alias);
+    fill->counters->emptied = fill->first_chunk + 1;
+    --*fill->pinned.unfilled_downloads;
+    return has_arrived;
+}
+
+static bool empty_ring(const struct filler *filler, const struct fill *fill)
 {
     struct shape target = shape_linear((uintptr_t)fill->target, fill->bytes);
     size_t slot_bytes = fill->ring_bytes / RING_SLOTS;
@@ -74,7 +95,8 @@ static void *fill_in_turn(void *argument)
     while (filler_await_work(filler)) {
         const struct fill *fill = &filler->fills[(filler->finished + 1) % MAX_FILLS];
 
-        guard_filled(fill->download_id, carry_out(filler, fill));
+        guard_filled(fill->download_id,
+                     fill->pinned.alias ? finish_in_place(filler, fill) : empty_ring(filler, fill));
         filler->finished++;
     }
     filler->threads--;

@@ -1,7 +1,8 @@
 /*
- * The thread that empties a ring into deferred downloads' destinations, in order. A thread that is
- * waiting for those bytes may hold the driver's lock, so the filler never calls the driver: it and
- * the device tell each other how far they are through two counters in pinned memory.
+ * The thread that empties a ring into deferred downloads' destinations, in order; or, where one is
+ * pinned in place, waits for its DMAs and adds its edges. A thread that is waiting for those bytes
+ * may hold the driver's lock, so the filler never calls the driver: it and the device tell each
+ * other how far they are through two counters in pinned memory.
  * One thread at a time starts, submits and stops; the rest is for any thread.
  */
 #ifndef SHIM_COPY_AHEAD_FILLER_H
@@ -11,6 +12,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "shim/base/range.h"
 
 #define MAX_FILLS 256
 #define RING_SLOTS 4
@@ -22,7 +25,15 @@ struct chunk_counters {
     atomic_uint emptied; /* awaited by the device */
 };
 
+/* A destination that is pinned in place; see layout.h. All its DMAs count as one chunk. */
+struct pinned_target {
+    struct range buffer;
+    char *alias;                     /* of its first byte */
+    atomic_uint *unfilled_downloads; /* the alias stays while this counts any */
+};
+
 struct fill {
+    struct pinned_target pinned; /* zeros if the bytes come through the ring */
     char *target;
     size_t bytes;
     char *ring;

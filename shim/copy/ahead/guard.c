@@ -198,16 +198,14 @@ static uintptr_t move_aside(struct range pages, uintptr_t aside)
     uintptr_t moved_up_to = pages.start;
 
     watch_lock();
-    bool is_watched = watch_add(pages);
-
-    watch_unlock();
-    if (!is_watched)
+    if (!watch_add(pages)) {
+        watch_unlock();
         return moved_up_to;
-    if (remap_move_aside((struct range){pages.start, second}, aside))
-        moved_up_to = remap_move_aside((struct range){second, pages.end}, aside + page_bytes())
+    }
+    if (watch_move_aside((struct range){pages.start, second}, aside))
+        moved_up_to = watch_move_aside((struct range){second, pages.end}, aside + page_bytes())
                           ? pages.end
                           : second;
-    watch_lock();
     watch_remove((struct range){aside, aside + range_bytes(pages)});
     if (moved_up_to < pages.end)
         watch_remove((struct range){moved_up_to, pages.end});

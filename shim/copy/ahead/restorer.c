@@ -57,7 +57,7 @@ static bool on_event(const struct watch_event *event)
         stop_watching(event->range);
     if (event->kind == WATCH_MOVED)
         segments_shift(&table, event->range, event->moved_to);
-    else
+    else if (event->kind != WATCH_REPLACED)
         segments_drop(&table, event->range);
     return false;
 }
@@ -78,10 +78,8 @@ static void move_back(struct segment *segment, size_t from_offset)
     uintptr_t aside = segment->aside + from_offset;
 
     segment->is_moving = true;
-    watch_unlock();
-    bool moved = remap_move_back(rest, aside);
+    bool moved = watch_move_back(rest, aside);
 
-    watch_lock();
     segment->is_moving = false;
     if (moved) {
         segment->home.end = rest.start;
@@ -106,6 +104,7 @@ static long restore_step(struct segment *segment)
         if (!moves)
             step.end = MIN(MIN(segment->home.end, mapping.range.end), step.start + COPY_STEP_BYTES);
     }
+    watch_report_replaced(step);
     long copied = userfault_supply(step, segment->aside);
 
     if (copied <= 0)
@@ -130,6 +129,7 @@ static void stop_readers(struct segment *segment)
             "failed or its memory faulted; any access to its destination now stops the program. "
             "Run with "
             "SLIPSTREAM_MODE=exact to get the error from the copy itself");
+    watch_report_replaced(segment->home);
     remap_forbid(segment->home);
     watch_remove(segment->home);
     shorten(segment, range_bytes(segment->home));

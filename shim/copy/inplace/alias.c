@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -10,7 +9,7 @@
 #include "shim/base/log.h"
 #include "shim/base/pages.h"
 #include "shim/base/thread.h"
-#include "shim/copy/inplace/layout.h"
+#include "shim/copy/transfer/layout.h"
 #include "shim/watch/gate.h"
 #include "shim/watch/mappings.h"
 #include "shim/watch/remap.h"
@@ -187,22 +186,24 @@ static enum reason pin_part(struct pin *pin, struct range home, const atomic_boo
     return failure;
 }
 
-static bool map_edge(const struct pin *pin, uintptr_t page)
+static bool map_edge(const struct pin *pin, struct range pages)
 {
-    uintptr_t edge = pin_alias_of(pin, page);
+    uintptr_t edge = pin_alias_of(pin, pages.start);
+    size_t bytes = range_bytes(pages);
 
-    return range_holds(layout_inner(pin->buffer), page) ||
-           (syscall(SYS_mprotect, edge, page_bytes(), (long)(PROT_READ | PROT_WRITE)) == 0 &&
-            syscall(SYS_madvise, edge, page_bytes(), (long)MADV_DONTFORK) == 0);
+    return bytes == 0 || (syscall(SYS_mprotect, edge, bytes, (long)(PROT_READ | PROT_WRITE)) == 0 &&
+                          syscall(SYS_madvise, edge, bytes, (long)MADV_DONTFORK) == 0);
 }
 
 enum reason alias_create(struct pin *pin, const atomic_bool *is_lost)
 {
     struct range pages = range_pages(pin->buffer);
+    struct range inner = layout_inner(pin->buffer);
     enum reason failure = reason_none;
 
     pin->alias = remap_reserve(pages);
-    if (!pin->alias || !map_edge(pin, pages.start) || !map_edge(pin, pages.end - page_bytes()))
+    if (!pin->alias || !map_edge(pin, (struct range){pages.start, inner.start}) ||
+        !map_edge(pin, (struct range){inner.end, pages.end}))
         failure = REASON_PIN_FAILED;
     for (size_t i = 0; i < layout_part_count(pin->buffer) && !failure; i++)
         failure = pin_part(pin, layout_inner_part(pin->buffer, i), is_lost);
@@ -229,27 +230,14 @@ void alias_destroy(struct pin *pin)
     pin->hole = (struct range){0};
 }
 
-static void copy_edges(const struct pin *pin, size_t bytes, bool to_alias)
-{
-    struct range inner = layout_inner(pin->buffer);
-    struct range edges[] = {{pin->buffer.start, inner.start},
-                            {inner.end, pin->buffer.start + bytes}};
-
-    for (size_t i = 0; i < 2; i++) {
-        char *home = (char *)edges[i].start;
-        char *alias = (char *)pin_alias_of(pin, edges[i].start);
-
-        if (edges[i].start < edges[i].end)
-            memcpy(to_alias ? alias : home, to_alias ? home : alias, range_bytes(edges[i]));
-    }
-}
-
 void alias_fill_edges(const struct pin *pin, size_t bytes)
 {
-    copy_edges(pin, bytes, true);
+    layout_copy_edges(pin->buffer, bytes, (char *)pin_alias_of(pin, pin->buffer.start),
+                      (const char *)pin->buffer.start);
 }
 
 void alias_empty_edges(const struct pin *pin, size_t bytes)
 {
-    copy_edges(pin, bytes, false);
+    layout_copy_edges(pin->buffer, bytes, (char *)pin->buffer.start,
+                      (const char *)pin_alias_of(pin, pin->buffer.start));
 }

@@ -7,7 +7,7 @@
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
 #include "shim/copy/inplace/alias.h"
-#include "shim/copy/inplace/layout.h"
+#include "shim/copy/transfer/layout.h"
 #include "shim/events/events.h"
 #include "shim/trace/counting.h"
 #include "shim/watch/gate.h"
@@ -32,6 +32,8 @@ static struct {
     struct allowance allowance;
     struct allowance following; /* pays for the watcher's events alone */
 } table;
+
+static _Thread_local const struct buffer *copied_here; /* which the calling thread holds */
 
 static struct range inner_pages(const struct buffer *buffer)
 {
@@ -72,7 +74,7 @@ static bool on_page_event(const struct watch_event *event)
 {
     if (alias_claims_event(event))
         return true;
-    if (event->kind != WATCH_FAULT)
+    if (event->kind != WATCH_FAULT && !event->keeps_pages)
         lose_within(event->range, REASON_PAGES_CHANGE);
     /* An allocator may keep discarding a buffer's neighbours, and waits for us each time. */
     if (event->kind == WATCH_DISCARDED && settings.in_place_copies == OPTION_AUTO &&
@@ -81,13 +83,14 @@ static bool on_page_event(const struct watch_event *event)
     return false;
 }
 
-/* Only what is pinned already can go stale, so the buffer whose next part this is stays. */
+/* Only what is pinned already can go stale; and not the buffer that this thread is copying, whose
+ * pages the program must leave alone. */
 static void before_gap(struct range range)
 {
     for (struct buffer *each = table.rows; each < table.rows + table.used_rows; each++) {
         size_t parts = each->pin.registered_parts;
 
-        if (!is_live(each) || parts == 0)
+        if (!is_live(each) || parts == 0 || each == copied_here)
             continue;
         struct range pinned = {each->inner_start,
                                layout_inner_part(each->pin.buffer, parts - 1).end};
@@ -123,7 +126,7 @@ static bool release_step(struct buffer *buffer)
     if (atomic_exchange(&buffer->is_held, true))
         return false;
     bool is_done =
-        !registrar_is_using(pin) &&
+        buffer->unfilled_downloads == 0 && !registrar_is_using(pin) &&
         (pin->registered_parts == 0 || pin->context_is_gone || registrar_unregister_part(pin));
 
     if (is_done && (pin->registered_parts == 0 || pin->context_is_gone)) {
@@ -357,8 +360,10 @@ struct buffer *buffers_hold(struct reuse *reuse, uintptr_t start, CUcontext cont
         return NULL;
     bool is_its_own = is_live(buffer) && buffer->pin.buffer.start == start;
 
-    if (is_its_own && buffer->pin.context == context)
+    if (is_its_own && buffer->pin.context == context) {
+        copied_here = buffer;
         return buffer;
+    }
     buffer->is_held = false;
     if (!is_its_own) /* after a race for the row */
         atomic_compare_exchange_strong(&reuse->buffer, &buffer, NULL);
@@ -367,6 +372,7 @@ struct buffer *buffers_hold(struct reuse *reuse, uintptr_t start, CUcontext cont
 
 void buffers_release(struct buffer *buffer)
 {
+    copied_here = NULL;
     buffer->used_ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
     buffer->is_held = false;
     if (buffer->is_lost)
@@ -457,13 +463,20 @@ static bool has_heard_of_every_change(void)
     return userfault_state() != USERFAULT_LOST;
 }
 
+bool buffers_is_unchanged(struct buffer *buffer)
+{
+    if (!has_heard_of_every_change())
+        buffers_lose(buffer, REASON_PAGES_CHANGE);
+    return !buffer->is_lost;
+}
+
 bool buffers_check(struct buffer *buffer, size_t bytes, bool writing)
 {
     uintptr_t start = buffer->pin.buffer.start;
 
     if (!buffer->is_lost)
         touch(buffer->inner_start, writing);
-    if (!has_heard_of_every_change() ||
+    if (buffers_is_unchanged(buffer) &&
         !is_accessible((struct range){start, start + bytes}, inner_pages(buffer), writing))
         buffers_lose(buffer, REASON_PAGES_CHANGE);
     return !buffer->is_lost;

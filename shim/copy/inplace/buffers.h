@@ -17,7 +17,8 @@ struct buffer {
     atomic_uintptr_t inner_end;
     struct reuse *_Atomic reuse; /* NULL once it is lost, or if no count led to it */
     atomic_ulong used_ns;
-    atomic_bool has_paid; /* it has saved more than its pin cost */
+    atomic_bool has_paid;           /* it has saved more than its pin cost */
+    atomic_uint unfilled_downloads; /* of run-ahead's; its pin and its alias stay for those */
 
     /* The holder's. */
     struct pin pin;
@@ -49,6 +50,9 @@ bool buffers_can_afford(size_t bytes, unsigned copies, bool is_staged);
 /* Pins `range`, which the calling thread is copying. After a failure other than REASON_BUSY, the
  * buffer is lost. */
 enum reason buffers_pin(struct buffer *buffer, struct range range);
+
+/* Whether the watcher, having heard of every change, has reported none. Touches no page. */
+bool buffers_is_unchanged(struct buffer *buffer);
 
 /* Whether the pin still stands for the first `bytes` at the program's address, and the calling
  * thread may access them. If not, the buffer is lost. */

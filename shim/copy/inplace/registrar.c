@@ -4,7 +4,7 @@
 
 #include "shim/base/clock.h"
 #include "shim/base/thread.h"
-#include "shim/copy/inplace/layout.h"
+#include "shim/copy/transfer/layout.h"
 #include "shim/cuda/driver.h"
 #include "shim/cuda/pending.h"
 

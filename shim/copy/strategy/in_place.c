@@ -8,8 +8,8 @@
 #include "shim/copy/device/overlap.h"
 #include "shim/copy/device/route.h"
 #include "shim/copy/inplace/alias.h"
-#include "shim/copy/inplace/layout.h"
 #include "shim/copy/inplace/policy.h"
+#include "shim/copy/transfer/layout.h"
 #include "shim/cuda/driver.h"
 #include "shim/trace/trace.h"
 

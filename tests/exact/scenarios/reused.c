@@ -175,7 +175,7 @@ SCENARIO(reused_buffer_gets_new_pages_from_a_host_function)
     reused_download(&reused);
 }
 
-static uint64_t now_ns(void)
+uint64_t now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

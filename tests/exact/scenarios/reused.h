@@ -29,4 +29,6 @@ void reused_exercise(struct reused *reused, bool first_up);
 /* Pages with an inaccessible one on each side, so that they are a VMA of their own. */
 uint8_t *map_alone(size_t bytes);
 
+uint64_t now_ns(void);
+
 #endif

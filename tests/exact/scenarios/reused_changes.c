@@ -280,13 +280,35 @@ static bool is_userfaultfd(int fd)
     return readlink(path, target, sizeof target - 1) > 0 && strstr(target, "[userfaultfd]");
 }
 
+static void close_watcher(void)
+{
+    for (int fd = 3; fd < 1024; fd++)
+        if (is_userfaultfd(fd))
+            close(fd);
+}
+
 COLD_SCENARIO(reused_buffer_is_discarded_after_the_watcher_was_closed)
 {
     gpu_open(&gpu, 0);
     struct reused reused = reused_pin(map_alone(BYTES), BYTES);
-    for (int fd = 3; fd < 1024; fd++)
-        if (is_userfaultfd(fd))
-            close(fd);
+    close_watcher();
     discard(reused.host, BYTES);
     reused_exercise(&reused, true);
+}
+
+/* A download through the old pin would reach the pages at their new place. */
+COLD_SCENARIO(reused_buffer_is_moved_after_the_watcher_was_closed)
+{
+    const size_t bytes = 7 * MIB;
+    gpu_open(&gpu, 0);
+    struct reused reused = reused_pin(map_alone(bytes), bytes);
+    uint8_t *away = map_alone(bytes);
+    CHECK_HOST(download_behind_a_kernel(BIG, 1, "deferred"), BIG, 1); /* starts run-ahead */
+    close_watcher();
+    CHECK(syscall(SYS_mremap, reused.host, bytes, bytes,
+                  (long)(MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP), away) == (long)away);
+    slow_fill(NULL, reused.device, bytes, 2);
+    OK(cu.MemcpyDtoH(reused.host, reused.device, bytes));
+    CHECK_HOST(reused.host, bytes, 2);
+    CHECK_HOST(away, bytes, reused.salt);
 }

@@ -1,4 +1,6 @@
-/* What watching buffers costs is taken from the time that pinning may still cost. */
+/* What watching buffers costs, what pays for that, and when a buffer's row is given up. */
+#include <stdlib.h>
+
 #include "shim/base/bytes.h"
 #include "shim/base/clock.h"
 #include "shim/base/pages.h"
@@ -53,8 +55,35 @@ START_TEST(work_earns_a_pin_and_sleep_does_not)
 }
 END_TEST
 
+START_TEST(a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled)
+{
+    enum reason refusal;
+
+    setenv("SLIPSTREAM_IN_PLACE", "on", 1);
+    settings_load();
+    live_open();
+    buffers_listen();
+    bool has_watcher = buffers_start();
+    uintptr_t start = (uintptr_t)pages_map(MIB, -1);
+    struct buffer *buffer = buffers_watch((struct range){start, start + MIB}, NULL, NULL, &refusal);
+
+    ck_assert_int_eq(buffer != NULL, has_watcher);
+    if (!has_watcher)
+        return;
+    buffer->unfilled_downloads++;
+    buffers_release(buffer);
+    buffers_lose(buffer, REASON_PAGES_CHANGE);
+    registrar_await_tidying(SECOND_NS);
+    ck_assert(buffer->is_taken);
+    buffer->unfilled_downloads--;
+    registrar_await_tidying(SECOND_NS);
+    ck_assert(!buffer->is_taken);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled);
     tcase_add_test(tests, watching_that_leads_to_no_pin_uses_up_the_allowance);
     tcase_add_test(tests, work_earns_a_pin_and_sleep_does_not);
 }

@@ -1,5 +1,5 @@
 #include "common/limits.h"
-#include "shim/copy/inplace/layout.h"
+#include "shim/copy/transfer/layout.h"
 #include "tests/unit/unit.h"
 
 static void check_parts(struct range buffer)

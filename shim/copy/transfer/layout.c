@@ -1,4 +1,6 @@
-#include "shim/copy/inplace/layout.h"
+#include "shim/copy/transfer/layout.h"
+
+#include <string.h>
 
 #include "common/limits.h"
 
@@ -6,6 +8,8 @@ struct range layout_inner(struct range buffer)
 {
     uintptr_t mask = page_bytes() - 1;
 
+    if (range_bytes(buffer) >= GUARDABLE_PIN_BYTES)
+        return (struct range){(buffer.start & ~mask) + 2 * page_bytes(), (buffer.end - 1) & ~mask};
     return (struct range){(buffer.start + mask) & ~mask, buffer.end & ~mask};
 }
 
@@ -40,4 +44,14 @@ struct range layout_inner_part(struct range buffer, size_t index)
 uintptr_t layout_part_end(struct range buffer, uintptr_t address)
 {
     return layout_part(buffer, (address - origin(buffer)) / PART_BYTES).end;
+}
+
+void layout_copy_edges(struct range buffer, size_t bytes, char *to, const char *from)
+{
+    struct range inner = layout_inner(buffer);
+    size_t tail_offset = inner.end - buffer.start;
+
+    memcpy(to, from, inner.start - buffer.start);
+    if (bytes > tail_offset)
+        memcpy(to + tail_offset, from + tail_offset, bytes - tail_offset);
 }
