@@ -73,10 +73,11 @@ static void write_after_a_fork(uint8_t *page)
     CHECK(waitpid(child, NULL, 0) == child);
 }
 
+static void (*const changes[])(uint8_t *) = {discard, map_anew, split_mapping_for_a_moment,
+                                             write_after_a_fork};
+
 SCENARIO(ahead_pinned_destination_changes_while_it_lies_aside_or_is_back)
 {
-    void (*const changes[])(uint8_t *) = {discard, map_anew, split_mapping_for_a_moment,
-                                          write_after_a_fork};
     for (size_t i = 0; i < 2 * sizeof changes / sizeof *changes; i++) {
         uint8_t *pages = map_alone(BIG + PAGE);
         struct reused reused = reused_pin(pages + LEAD_BYTES, BIG);
@@ -165,4 +166,51 @@ SCENARIO(ahead_pinned_destination_is_copied_back_during_the_next_download)
     CHECK(pthread_create(&reader, NULL, read_soon, pages) == 0);
     download_and_read(&reused);
     CHECK(pthread_join(reader, NULL) == 0);
+}
+
+static void take_random_step(struct reused *reused, bool *is_known, uint64_t draw)
+{
+    uint64_t choice = draw % 32, rest = draw / 32;
+    if (choice < 18) {
+        OK(gpu_launch(&gpu, KERNEL_FILL, NULL,
+                      (struct kernel_args){.dst = reused->device,
+                                           .bytes = BIG,
+                                           .salt = ++reused->salt,
+                                           .delay_ns = rest % (2 * MILLISECOND_NS)}));
+        OK(cu.MemcpyDtoH(reused->host, reused->device, BIG));
+        OK(gpu_launch(&gpu, KERNEL_IDLE, NULL, (struct kernel_args){0}));
+        *is_known = true;
+    } else if (choice < 26 && *is_known) {
+        CHECK_HOST(reused->host, BIG, reused->salt);
+    } else if (choice < 29 && *is_known) {
+        OK(cu.MemsetD8Async(reused->device, 0, BIG, NULL));
+        OK(cu.MemcpyHtoD(reused->device, reused->host, BIG));
+        CHECK_DEVICE(reused->device, BIG, reused->salt);
+    } else if (choice == 29) {
+        (void)*(volatile uint8_t *)(reused->host - 1);
+    } else if (choice >= 30) {
+        uintptr_t first_page = (uintptr_t)reused->host | (PAGE - 1);
+        changes[rest % 4]((uint8_t *)first_page + 1 + rest / 4 % 3 * PAGE);
+        *is_known = false;
+    }
+}
+
+/* Two of the buffers share a page. */
+SCENARIO(ahead_pinned_destinations_are_filled_read_and_changed_at_random)
+{
+    const char *seed = getenv("SIM_SEED");
+    uint8_t *pages = map_alone(3 * BIG + 4 * PAGE);
+    uint8_t *starts[] = {pages + PAGE, pages + PAGE + BIG, pages + 3 * PAGE + 2 * BIG};
+    struct reused all[3];
+    bool is_known[3] = {false};
+    for (size_t i = 0; i < 3; i++)
+        all[i] = (struct reused){starts[i], BIG, device_buffer(BIG), 1000 * i};
+    for (uint64_t step = 0; step < 120; step++) {
+        uint64_t draw =
+            pattern_word(0, pattern_word(step, seed ? strtoull(seed, NULL, 10) : 0)) >> 16;
+        take_random_step(&all[draw % 3], &is_known[draw % 3], draw / 3);
+    }
+    for (size_t i = 0; i < 3; i++)
+        if (is_known[i])
+            CHECK_HOST(all[i].host, BIG, all[i].salt);
 }
