@@ -122,7 +122,7 @@ class Policy(Case):
     def test_deferred_downloads_use_one_pin_and_no_ring(self):
         if not exactness.can_guard_pages():
             self.skipTest("without userfaultfd no download runs ahead")
-        self.loop("ahead_pinned_destination_keeps_its_pin", "-o", "t.db", "--mode=ahead",
+        self.loop("ahead_reused_destination_keeps_its_pin", "-o", "t.db", "--mode=ahead",
                   "--warm-up=0", "--min-size=1", "--in-place-after=2", "--threads=2",
                   SCENARIO_SLOW_MS=200)
         # The first download of each goes through the ring, and the second pins it.

@@ -64,7 +64,7 @@ SETTINGS = {
     "reused_source_is_protected_while_it_is_pinned": {"SIM_REGISTER_US": 2500},
     # With `on`, the manual allows that system call to fail.
     "reused_source_is_read_by_a_system_call_while_it_is_pinned": {"SLIPSTREAM_IN_PLACE": "auto"},
-    "ahead_pinned_destination_is_copied_back_during_the_next_download": {
+    "ahead_reused_destination_is_copied_back_during_the_next_download": {
         "SIM_FAIL_NAME": "cuStreamWriteValue32_v2", "SIM_STALL_US": 100000},
     "two_devices": {"SIM_DEVICES": 2},
     "more_threads_copy_than_the_workers_can_serve": {"SLIPSTREAM_PINNED_MEMORY": "256K"},

@@ -27,7 +27,7 @@ static void download_and_read(struct reused *reused)
 }
 
 /* tests/e2e/test_in_place.py counts its DMAs. */
-SCENARIO(ahead_pinned_destination_keeps_its_pin)
+SCENARIO(ahead_reused_destination_keeps_its_pin)
 {
     const size_t offsets[] = {0, LEAD_BYTES}, sizes[] = {7 * MIB, 19 * MIB + 77};
     for (size_t i = 0; i < 2; i++) {
@@ -76,7 +76,7 @@ static void write_after_a_fork(uint8_t *page)
 static void (*const changes[])(uint8_t *) = {discard, map_anew, split_mapping_for_a_moment,
                                              write_after_a_fork};
 
-SCENARIO(ahead_pinned_destination_changes_while_it_lies_aside_or_is_back)
+SCENARIO(ahead_reused_destination_changes_while_it_lies_aside_or_is_back)
 {
     for (size_t i = 0; i < 2 * sizeof changes / sizeof *changes; i++) {
         uint8_t *pages = map_alone(BIG + PAGE);
@@ -89,7 +89,7 @@ SCENARIO(ahead_pinned_destination_changes_while_it_lies_aside_or_is_back)
 }
 
 /* Its first and last pages are pinned, and go back as copies. */
-SCENARIO(ahead_small_pinned_destination_loses_its_pin)
+SCENARIO(ahead_reused_small_destination_loses_its_pin)
 {
     struct reused reused = reused_pin(map_alone(MIB), MIB);
     download_and_read(&reused);
@@ -126,7 +126,7 @@ static void starve_filler(void)
 }
 
 /* The shorter one goes through the ring, to the same pages. */
-COLD_SCENARIO(ahead_pinned_destination_gets_a_shorter_download_first)
+COLD_SCENARIO(ahead_reused_destination_gets_a_shorter_download_first)
 {
     gpu_open(&gpu, 0);
     struct reused reused = reused_pin(map_alone(BIG + PAGE) + LEAD_BYTES, BIG);
@@ -153,7 +153,7 @@ static void *read_soon(void *byte)
 
 /* The simulated driver is slow to take the second download, and meanwhile a neighbour is read. All
  * pages then go back; into an executable mapping, as copies. */
-SCENARIO(ahead_pinned_destination_is_copied_back_during_the_next_download)
+SCENARIO(ahead_reused_destination_is_copied_back_during_the_next_download)
 {
     size_t all_bytes = BIG + PAGE;
     uint8_t *pages = map_alone(all_bytes);
@@ -196,7 +196,7 @@ static void take_random_step(struct reused *reused, bool *is_known, uint64_t dra
 }
 
 /* Two of the buffers share a page. */
-SCENARIO(ahead_pinned_destinations_are_filled_read_and_changed_at_random)
+SCENARIO(ahead_reused_destinations_are_filled_read_and_changed_at_random)
 {
     const char *seed = getenv("SIM_SEED");
     uint8_t *pages = map_alone(3 * BIG + 4 * PAGE);
