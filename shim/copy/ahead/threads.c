@@ -26,6 +26,8 @@ static struct {
 
 static atomic_bool are_independent; /* one has queued unrelated work during another's wait */
 static atomic_bool was_delayed;
+static struct site delays;
+static unsigned drops; /* since the last delay */
 
 /* The shim and the driver name their threads, and the hooks give a "cuda-" name to those that the
  * driver and CUPTI leave unnamed. Any other has its creator's name, or its own. */
@@ -80,18 +82,17 @@ static bool program_has_several(void)
 
 static bool delays_are_frequent(void)
 {
-    static struct site delays;
-    static unsigned drops;
-
     if (atomic_exchange(&was_delayed, false)) {
         site_note_loss(&delays, REASON_THREADS);
         drops = 0;
     }
-    if (site_count_call(&delays))
-        return true;
+    return site_count_call(&delays);
+}
+
+void threads_note_drop(void)
+{
     if (++drops == DROPS_TO_FORGET_DELAYS)
         delays.losses = 0;
-    return false;
 }
 
 bool threads_forbid_dropping(const struct stream *stream)

@@ -12,6 +12,9 @@
  */
 bool threads_forbid_dropping(const struct stream *stream);
 
+/* For the same thread, once it has dropped the wait. */
+void threads_note_drop(void);
+
 /* The rest is for any thread. */
 void threads_end_call(void);
 

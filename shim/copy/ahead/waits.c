@@ -142,6 +142,7 @@ void waits_end_dropping(bool is_dropped)
 {
     if (is_dropped) {
         waits.has_dropped = true;
+        threads_note_drop();
     } else {
         waits.has_launched = false;
         dropped_poll();

@@ -54,7 +54,8 @@ static void read_back(void *argument)
     CHECK_HOST(result, sizeof result, reading->salt);
 }
 
-/* From the third delay on, the waits are kept for a while. */
+/* From the third delay on, the waits are kept for a while. Copies in between that keep their waits
+ * do not make the shim forget a delay. */
 COLD_SCENARIO(ahead_another_thread_reads_what_was_uploaded)
 {
     struct helper helper;
@@ -65,6 +66,8 @@ COLD_SCENARIO(ahead_another_thread_reads_what_was_uploaded)
         reading.uploaded =
             upload_behind_a_kernel(reading.salt, reading.salt <= 3 ? "deferred" : "landed/threads");
         have_it_do(&helper, read_back, &reading);
+        for (int i = 0; i < 100 && reading.salt < 3; i++)
+            read_back(&reading);
     }
     have_it_do(&helper, NULL, NULL);
     sleep_ns(slow_ns);
