@@ -126,10 +126,10 @@ class Policy(Case):
                   "--warm-up=0", "--min-size=1", "--in-place-after=2", "--threads=2",
                   SCENARIO_SLOW_MS=200)
         # The first download of each goes through the ring, and the second pins it.
-        self.assertEqual(query(self.dir / "t.db", """
+        copies = query(self.dir / "t.db", """
             SELECT name, chunks <= 3 FROM copy_calls JOIN enum_values
-            ON enum = 'action' AND value = action WHERE bytes > 8 << 20 ORDER BY call_id LIMIT 6"""),
-            [("deferred", 0), ("in_place", 1), *[("deferred", 1)] * 4])
+            ON enum = 'action' AND value = action WHERE bytes > 8 << 20 ORDER BY call_id""")
+        self.assertEqual(copies[:6], [("deferred", 0), ("in_place", 1), *[("deferred", 1)] * 4])
 
     def test_a_freed_buffer_is_released_with_no_further_call_and_stats_shows_that(self):
         name = "reused_buffers_take_turns_within_the_budget"  # it sleeps after the free
