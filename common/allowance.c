@@ -58,6 +58,14 @@ void allowance_add(struct allowance *allowance, int64_t ns)
         allowance->left_ns += ns;
 }
 
+void allowance_forfeit(struct allowance *allowance)
+{
+    int64_t left_ns = allowance->left_ns;
+
+    if (left_ns > 0)
+        allowance->left_ns -= left_ns;
+}
+
 bool allowance_pay_for_event(struct allowance *allowance)
 {
     if (allowance->left_ns < EVENT_NS)

@@ -29,6 +29,9 @@ void allowance_accrue(struct allowance *allowance, uint64_t now_ns, uint64_t wor
 /* A saving, or with a negative time a cost. */
 void allowance_add(struct allowance *allowance, int64_t ns);
 
+/* Gives up what is left. A debt stays. */
+void allowance_forfeit(struct allowance *allowance);
+
 /* Takes the cost of one of the page watcher's events. Returns false if that much is not left. */
 bool allowance_pay_for_event(struct allowance *allowance);
 

@@ -205,6 +205,18 @@ static void context_ended(CUcontext context)
     registrar_wake();
 }
 
+/* Sleep earns nothing: a server that is mostly idle would pay for it in its few requests. */
+static void accrue_allowances(void)
+{
+    static _Thread_local uint64_t counted_cpu_ns;
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now_ns = clock_now_ns();
+
+    allowance_accrue(&table.allowance, now_ns, cpu_ns - counted_cpu_ns);
+    allowance_accrue(&table.following, now_ns, cpu_ns - counted_cpu_ns);
+    counted_cpu_ns = cpu_ns;
+}
+
 static void on_program_event(const struct program_event *event)
 {
     static _Thread_local bool is_forking; /* a fork may have begun before this listened */
@@ -213,6 +225,9 @@ static void on_program_event(const struct program_event *event)
     if (event->kind == PROGRAM_FORKS) {
         gate_enter(everything);
         is_forking = true;
+        /* The next fork would end the next pin too, so that must be earned before then. */
+        accrue_allowances();
+        allowance_forfeit(&table.allowance);
     } else if (event->kind == PROGRAM_FORKED && is_forking) {
         gate_leave();
         is_forking = false;
@@ -237,18 +252,6 @@ static void on_program_event(const struct program_event *event)
     } else if (event->kind == PROGRAM_EXITS) {
         registrar_stop();
     }
-}
-
-/* Sleep earns nothing: a server that is mostly idle would pay for it in its few requests. */
-static void accrue_allowances(void)
-{
-    static _Thread_local uint64_t counted_cpu_ns;
-    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t now_ns = clock_now_ns();
-
-    allowance_accrue(&table.allowance, now_ns, cpu_ns - counted_cpu_ns);
-    allowance_accrue(&table.following, now_ns, cpu_ns - counted_cpu_ns);
-    counted_cpu_ns = cpu_ns;
 }
 
 void buffers_listen(void)

@@ -7,11 +7,14 @@
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
 #include "shim/copy/inplace/buffers.h"
+#include "shim/events/events.h"
 #include "shim/trace/live.h"
 #include "tests/unit/unit.h"
 
 #define PAYING_COPIES 100 /* of 1 MiB: they would have saved 5 ms, and a pin costs less than 1 */
 #define WATCHES 2000      /* they cost 200 ms, and the allowance takes 20 s to grow by that */
+
+#define EARNING_NS (100 * MILLISECOND_NS) /* a hundredth of it pays for a pin of 1 MiB */
 
 START_TEST(watching_that_leads_to_no_pin_uses_up_the_allowance)
 {
@@ -37,20 +40,29 @@ START_TEST(watching_that_leads_to_no_pin_uses_up_the_allowance)
 }
 END_TEST
 
-START_TEST(work_earns_a_pin_and_sleep_does_not)
+static void work(void)
 {
-    const uint64_t earning_ns = 100 * MILLISECOND_NS; /* a hundredth of it pays for one of 1 MiB */
+    uint64_t end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + EARNING_NS;
 
+    while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+        continue;
+}
+
+START_TEST(work_since_the_last_fork_earns_a_pin_and_sleep_does_not)
+{
     settings_load();
     live_open();
     buffers_listen();
     buffers_start();
-    thread_sleep(earning_ns);
+    thread_sleep(EARNING_NS);
     ck_assert(!buffers_can_afford(MIB, 0, false));
-    uint64_t end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + earning_ns;
-
-    while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
-        continue;
+    work();
+    ck_assert(buffers_can_afford(MIB, 0, false));
+    work();
+    program_raise((struct program_event){.kind = PROGRAM_FORKS});
+    program_raise((struct program_event){.kind = PROGRAM_FORKED});
+    ck_assert(!buffers_can_afford(MIB, 0, false));
+    work();
     ck_assert(buffers_can_afford(MIB, 0, false));
 }
 END_TEST
@@ -85,5 +97,5 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled);
     tcase_add_test(tests, watching_that_leads_to_no_pin_uses_up_the_allowance);
-    tcase_add_test(tests, work_earns_a_pin_and_sleep_does_not);
+    tcase_add_test(tests, work_since_the_last_fork_earns_a_pin_and_sleep_does_not);
 }
