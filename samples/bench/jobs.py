@@ -147,18 +147,24 @@ def measure_on_a_shared_core(subjects: Mapping[str, Subject], budget_s: float) -
     return run_at_once(subjects, lambda: time.monotonic() < deadline)
 
 
-def settle_close_pairs(answers: Answers, turn: Callable[[str], list[float]],
+def close_pairs(job: Job) -> list[tuple[str, str, float]]:
+    runs_ahead = "ahead with .item()" in job.subjects
+    return [*CLOSE_PAIRS,
+            *((name, "tuned", 1.08) for name in ("ahead", "ahead with .item()") if runs_ahead)]
+
+
+def settle_close_pairs(job: Job, answers: Answers, turn: Callable[[str], list[float]],
                        budget_s: float) -> None:
     """Subjects that differ by little need more rounds than the slow ones can afford."""
     close = [name for name in answers if any(split_subject(name)[1] in pair[:2]
-                                             for pair in CLOSE_PAIRS)]
+                                             for pair in close_pairs(job))]
     deadline = time.monotonic() + budget_s
     while close and (left_s := deadline - time.monotonic()) > 0:
         for name, more in take_turns(close, turn, CLOSE_PAIRS_ROUNDS, left_s, 1).items():
             answers[name] += more
         ms = columns(answers)[0]
         if all(is_clearly_within(ms[top], ms[bottom], bound)
-               for top, bottom, bound in CLOSE_PAIRS if top in ms and bottom in ms):
+               for top, bottom, bound in close_pairs(job) if top in ms and bottom in ms):
             return
 
 
@@ -177,7 +183,7 @@ def measure(bench: Bench, job: Job, subjects: dict[str, Subject]) -> Timings:
         if job.is_launch_bound:
             shared = measure_on_a_shared_core(untraced, SHARED_CORE_BUDGET_S * bench.longer)
         else:
-            settle_close_pairs(answers, turn, CLOSE_PAIRS_BUDGET_S * bench.longer)
+            settle_close_pairs(job, answers, turn, CLOSE_PAIRS_BUDGET_S * bench.longer)
     if job.least_gb_per_s:
         answers["traced"] += [turn("traced") for _ in range(COPY_RATE_ROUNDS)]
     ms, cpu_ms, _ = columns(answers)
@@ -227,11 +233,9 @@ def run(bench: Bench, names: Sequence[str], subjects_of: Callable[[Job], Sequenc
 
 
 def time_targets(bench: Bench, job: Job, ms: Samples) -> list[Target]:
-    limits = [("shim", "bare", 1.02 if job.is_launch_bound else 1.05), *CLOSE_PAIRS,
+    limits = [("shim", "bare", 1.02 if job.is_launch_bound else 1.05), *close_pairs(job),
               (CAPTURED, "bare", 1.03), ("ahead, traced", "traced", 1.05),
               *(("shim", f"{label}:shim", 1) for label in bench.other_builds)]
-    if "ahead with .item()" in job.subjects:
-        limits += [("ahead", "tuned", 1.08), ("ahead with .item()", "tuned", 1.08)]
     return [at_most(f"{top}/{bottom}", paired_ratio(ms[top], ms[bottom]), bound)
             for top, bottom, bound in limits if top in ms and bottom in ms]
 
