@@ -129,15 +129,15 @@ static CUresult queue_in_place(struct fetcher *fetcher, struct transfer *transfe
     CUresult result =
         fetcher->last_used_ring ? queue_wait_until_emptied(fetcher, chunk) : CUDA_SUCCESS;
 
-    for (size_t offset = 0, end; offset < transfer->bytes && result == CUDA_SUCCESS; offset = end) {
-        end = MIN(layout_part_end(target.buffer, target.buffer.start + offset), target.buffer.end) -
-              target.buffer.start;
+    for (size_t offset = 0, bytes; offset < transfer->bytes && result == CUDA_SUCCESS;
+         offset += bytes) {
+        bytes = layout_dma_bytes(target.buffer, offset, transfer->bytes);
         /* A write that changes nothing gives other threads' copies a turn on the engine. */
         if (offset > 0 && copiers_are_several)
             result = queue_arrival(fetcher, chunk);
         if (result == CUDA_SUCCESS)
             result = ring_queue_dma(transfer, ROLE_CHUNK, &fetcher->ring->stream, source, offset,
-                                    end - offset, target.alias + offset);
+                                    bytes, target.alias + offset);
     }
     return result == CUDA_SUCCESS ? queue_arrival(fetcher, chunk + 1) : result;
 }

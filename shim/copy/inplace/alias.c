@@ -30,14 +30,14 @@ static struct {
     atomic_ulong first_fault_ns;
 } part;
 
-static bool is_same(struct range range, uintptr_t start)
+static struct range aside_range(void)
 {
-    return range.start == start && range_bytes(range) == range_bytes(part.home);
+    return (struct range){part.aside, part.aside + range_bytes(part.home)};
 }
 
 bool alias_claims_event(const struct watch_event *event)
 {
-    if (event->kind == WATCH_MOVED && is_same(event->range, part.aside))
+    if (event->kind == WATCH_MOVED && ranges_are_equal(event->range, aside_range()))
         return event->moved_to == part.home.start;
     if (!ranges_meet(event->range, part.home) || event->kind == WATCH_DISCARDED)
         return false;
@@ -47,7 +47,7 @@ bool alias_claims_event(const struct watch_event *event)
         return true;
     }
     bool is_ours =
-        is_same(event->range, part.home.start) &&
+        ranges_are_equal(event->range, part.home) &&
         (event->kind == WATCH_MOVED ? event->moved_to == part.aside : part.is_going_back);
 
     part.is_disturbed |= !is_ours;
@@ -86,7 +86,7 @@ static bool end_moves(void)
     watch_lock();
     bool is_followed = !part.is_disturbed && watch_follow(part.home);
 
-    watch_remove((struct range){part.aside, part.aside + range_bytes(part.home)});
+    watch_remove(aside_range());
     watch_remove(part.home);
     part.home = (struct range){0};
     watch_unlock();
@@ -130,7 +130,7 @@ static void copy_back(void)
  * the pinned pages. Returns false if the bytes had to be copied. */
 static bool move_back(void)
 {
-    struct range aside = {part.aside, part.aside + range_bytes(part.home)};
+    struct range aside = aside_range();
 
     watch_lock();
     watch_catch_up();
@@ -160,7 +160,7 @@ static enum reason move_and_register(struct pin *pin, struct range home)
             failure =
                 is_answered && pin->registered_parts > parts ? reason_none : REASON_PIN_FAILED;
     } else {
-        pin->hole = (struct range){part.aside, part.aside + range_bytes(home)};
+        pin->hole = aside_range();
     }
     return end_moves() ? failure : REASON_PAGES_CHANGE;
 }

@@ -25,14 +25,6 @@ struct copy {
     struct buffer *buffer;
 };
 
-static size_t next_chunk_bytes(const struct copy *copy, size_t offset, size_t bytes)
-{
-    struct range buffer = copy->buffer->pin.buffer;
-    uintptr_t start = buffer.start + offset;
-
-    return MIN(bytes - offset, layout_part_end(buffer, start) - start);
-}
-
 /* The driver may move a short run with the CPU, so that gets the program's own address. */
 static char *chunk_address(const struct copy *copy, size_t offset, size_t bytes)
 {
@@ -51,7 +43,8 @@ static CUresult send_pass(struct copy *copy, size_t bytes)
     route_begin_pass(route);
     while (result == CUDA_SUCCESS && !route_pass_is_over(route, bytes)) {
         size_t offset = route->submitted_bytes;
-        size_t chunk_bytes = offset < bytes ? next_chunk_bytes(copy, offset, bytes) : 0;
+        size_t chunk_bytes =
+            offset < bytes ? layout_dma_bytes(copy->buffer->pin.buffer, offset, bytes) : 0;
         unsigned in_flight = ring_in_flight(route->ring);
         bool is_shared = copiers_latest_is_another();
 
@@ -129,8 +122,8 @@ static bool may_use_program_stream(const struct copy *copy)
         transfer->is_upload && transfer->bytes > NO_WAIT_UPLOAD_BYTES && streams_have_work;
 
     return copy->buffer->is_pinned && transfer->may_wait && !may_land && !transfer->is_clear &&
-           next_chunk_bytes(copy, 0, transfer->bytes) == transfer->bytes && settings.early_read &&
-           !host_write_obstacle(copy->route.context);
+           layout_dma_bytes(copy->buffer->pin.buffer, 0, transfer->bytes) == transfer->bytes &&
+           settings.early_read && !host_write_obstacle(copy->route.context);
 }
 
 /* Returns a status of done once the chunks may be submitted. */

@@ -46,6 +46,13 @@ uintptr_t layout_part_end(struct range buffer, uintptr_t address)
     return layout_part(buffer, (address - origin(buffer)) / PART_BYTES).end;
 }
 
+size_t layout_dma_bytes(struct range buffer, size_t offset, size_t bytes)
+{
+    uintptr_t start = buffer.start + offset;
+
+    return MIN(bytes - offset, layout_part_end(buffer, start) - start);
+}
+
 void layout_copy_edges(struct range buffer, size_t bytes, char *to, const char *from)
 {
     struct range inner = layout_inner(buffer);

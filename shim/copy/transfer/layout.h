@@ -31,6 +31,9 @@ struct range layout_inner_part(struct range buffer, size_t index);
 /* The end of the part that holds the address. */
 uintptr_t layout_part_end(struct range buffer, uintptr_t address);
 
+/* How much one DMA can move of its first `bytes`, from `offset` on. */
+size_t layout_dma_bytes(struct range buffer, size_t offset, size_t bytes);
+
 /* Copies what lies in the edges of its first `bytes`, between two places of the whole buffer. */
 void layout_copy_edges(struct range buffer, size_t bytes, char *to, const char *from);
 
