@@ -2,11 +2,13 @@
 
 #include <sys/param.h>
 
-#define TIME_SHARE 100
+/* A program whose buffers keep moving spends all of this, and may lose twice as much. */
+#define TIME_SHARE 400
 #define MAX_COPIES 1000000U /* keeps a product in range */
 /* A long pause or a long gain must not pay for a long run of losses. */
 #define MAX_ACCRUED_NS 10000000
 #define MAX_SAVED_NS 500000000
+#define PAUSE_AFTER_FORK_NS 60000000000U
 
 #define PIN_NS 700000
 #define PIN_NS_PER_MIB 110000
@@ -45,7 +47,8 @@ int64_t allowance_saving_ns(size_t bytes, bool is_staged)
 
 void allowance_accrue(struct allowance *allowance, uint64_t now_ns, uint64_t worked_ns)
 {
-    uint64_t since_ns = atomic_exchange(&allowance->counted_up_to_ns, now_ns);
+    uint64_t counted_ns = atomic_exchange(&allowance->counted_up_to_ns, now_ns);
+    uint64_t since_ns = MAX(counted_ns, allowance->accrues_from_ns);
     int64_t room_ns = MAX_ACCRUED_NS - allowance->left_ns;
 
     if (since_ns && since_ns < now_ns && room_ns > 0)
@@ -58,10 +61,11 @@ void allowance_add(struct allowance *allowance, int64_t ns)
         allowance->left_ns += ns;
 }
 
-void allowance_forfeit(struct allowance *allowance)
+void allowance_note_fork(struct allowance *allowance, uint64_t now_ns)
 {
     int64_t left_ns = allowance->left_ns;
 
+    allowance->accrues_from_ns = now_ns + PAUSE_AFTER_FORK_NS;
     if (left_ns > 0)
         allowance->left_ns -= left_ns;
 }

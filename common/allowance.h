@@ -1,5 +1,5 @@
 /*
- * The time that pinning may still cost. It grows by what pinned buffers save and by a hundredth of
+ * The time that pinning may still cost. It grows by what pinned buffers save and by a 400th of
  * the time in which the program works, and shrinks by what watching, pins and forks cost. So a
  * program in which pinning never pays loses little to it. For the shim and for `predict`. Any
  * thread. Starts as zeros; pure but for its own state.
@@ -15,6 +15,7 @@
 struct allowance {
     atomic_long left_ns;
     atomic_ulong counted_up_to_ns;
+    atomic_ulong accrues_from_ns;
 };
 
 /* Estimates. A pin's cost includes its release; `is_staged` is how the copy would go otherwise. */
@@ -29,8 +30,9 @@ void allowance_accrue(struct allowance *allowance, uint64_t now_ns, uint64_t wor
 /* A saving, or with a negative time a cost. */
 void allowance_add(struct allowance *allowance, int64_t ns);
 
-/* Gives up what is left. A debt stays. */
-void allowance_forfeit(struct allowance *allowance);
+/* The next fork may come soon and end every pin, so what is left is given up, and for a minute only
+ * savings count. A debt stays. */
+void allowance_note_fork(struct allowance *allowance, uint64_t now_ns);
 
 /* Takes the cost of one of the page watcher's events. Returns false if that much is not left. */
 bool allowance_pay_for_event(struct allowance *allowance);

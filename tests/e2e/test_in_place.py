@@ -4,15 +4,35 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 
 from tests.support import exactness
 from tests.support.exactness import SCENARIOS
-from tests.support.harness import Case, environment, query
+from tests.support.harness import ROOT, Case, environment, query
 from tests.support.predicting import DRIVER_US, PINNED_US, SIZE, PredictCase, blocking_copy
 from tests.support.traces import Trace
 
 SMALL_LOOP = "reused_loop_copies_one_small_buffer"
+# Each epoch works for long enough to earn a pin, and copies too seldom to pay for one.
+EPOCHS = """
+import ctypes, mmap, os, pathlib, sys, time
+from tests.hosts.driver import start_cuda
+SIZE = 4 << 20
+cuda, device = start_cuda(SIZE)
+memory = mmap.mmap(-1, SIZE, mmap.MAP_PRIVATE)
+memory.write(bytes(SIZE))
+host = ctypes.byref(ctypes.c_char.from_buffer(memory))
+for epoch in range(3):
+    if sys.argv[1] == "forks":
+        os.waitpid(os.fork() or os._exit(0), 0)
+    end = time.thread_time() + 0.5
+    while time.thread_time() < end:
+        pass
+    for step in range(20):
+        assert cuda.cuMemcpyHtoD_v2(device, host, ctypes.c_size_t(SIZE)) == 0
+print(*(name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm")))
+"""
 
 
 def use_one_core():
@@ -83,6 +103,15 @@ class Policy(Case):
         self.assertLessEqual(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0"), 2)
         self.assertGreater(self.pins("reused_loop_forks_every_few_copies", "--warm-up=0",
                                      "--in-place-after=16"), 10)
+
+    def test_short_epochs_of_staged_copies_between_forks_do_not_start_the_watcher(self):
+        def threads(kind):
+            env = environment(sim=True, PYTHONPATH=ROOT, **exactness.in_place_settings(after=""))
+            return self.slipstream("run", "--no-trace", "--warm-up=0", "--threads=2",
+                                   sys.executable, "-Bc", EPOCHS, kind, env=env).stdout.split()
+
+        self.assertIn("slip-watcher", threads("plain"))
+        self.assertNotIn("slip-watcher", threads("forks"))
 
     def test_without_userfaultfd_nothing_is_pinned(self):
         def prepare():

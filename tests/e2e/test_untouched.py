@@ -7,12 +7,9 @@ from tests.support.harness import query
 MIB = 1 << 20
 PROGRAM = """
 import ctypes, mmap
+from tests.hosts.driver import start_cuda
 SIZE = 8 << 20
-cuda = ctypes.CDLL("libcuda.so.1")
-context, device = ctypes.c_void_p(), ctypes.c_uint64()
-assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-assert cuda.cuCtxSetCurrent(context) == 0
-assert cuda.cuMemAlloc_v2(ctypes.byref(device), ctypes.c_size_t(SIZE)) == 0
+cuda, device = start_cuda(SIZE)
 
 def pages(sharing, written=0):
     memory = mmap.mmap(-1, SIZE, sharing)

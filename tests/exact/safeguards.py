@@ -25,6 +25,7 @@ DEFERRED_DOWNLOAD = "copy/strategy/deferred_download.c"
 ROUTE = "copy/device/route.c"
 DROPPED, WAITS, KERNELS = "copy/ahead/dropped.c", "copy/ahead/waits.c", "cuda/kernels.c"
 BUFFERS, ALIAS = "copy/inplace/buffers.c", "copy/inplace/alias.c"
+PIN_CHECK = "copy/inplace/pin_check.c"
 SAFEGUARDS = [
     # Staging, landing and the commit.
     Safeguard("the wait before a part of the ring is used again", UPLOAD,
@@ -83,16 +84,16 @@ SAFEGUARDS = [
     Safeguard("in place: the invalidation of a pin", BUFFERS,
               "if (event->kind != WATCH_FAULT && !event->keeps_pages)", "if (false)",
               "reused_buffer_is_discarded"),
-    Safeguard("in place: the look at the protection", BUFFERS,
+    Safeguard("in place: the look at the protection", PIN_CHECK,
               "!mapping.is_plain || !range_covers(mapping.range, pinned)", "false",
               "reused_buffer_is_protected_by_a_bare_system_call"),
-    Safeguard("in place: the touch that meets a protection key", BUFFERS,
+    Safeguard("in place: the touch that meets a protection key", PIN_CHECK,
               "touch(buffer->inner_start, writing);", "(void)0;",
               "reused_buffer_gets_a_protection_key"),
     Safeguard("in place: the end of a pin at a guard region", "hook/remap.c",
               "advice == MADV_GUARD_INSTALL", "false",
               "reused_buffer_is_a_guard_region_for_a_while"),
-    Safeguard("in place: the check that the watcher is still open", BUFFERS,
+    Safeguard("in place: the check that the watcher is still open", PIN_CHECK,
               "userfault_state() != USERFAULT_LOST", "true",
               "reused_buffer_is_discarded_after_the_watcher_was_closed"),
     Safeguard("in place: the following of a whole VMA", BUFFERS,
@@ -205,7 +206,7 @@ SAFEGUARDS = [
               "fetcher->last_used_ring ?", "false ?",
               "ahead_reused_destination_gets_a_shorter_download_first", "ahead"),
     Safeguard("the look at a pin before a deferred download", DEFERRED_DOWNLOAD,
-              "&& buffers_is_unchanged(buffer)", "",
+              "&& pin_check_unchanged(buffer)", "",
               "reused_buffer_is_moved_after_the_watcher_was_closed", "ahead"),
     Safeguard("the look at a pin once the guard is up", DEFERRED_DOWNLOAD,
               "buffer->is_lost ?", "false ?",

@@ -1,15 +1,13 @@
 #include "shim/copy/inplace/buffers.h"
 
 #include "common/allowance.h"
-#include "common/host/pinning.h"
 #include "shim/base/clock.h"
-#include "shim/base/pages.h"
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
 #include "shim/copy/inplace/alias.h"
+#include "shim/copy/inplace/budget.h"
 #include "shim/copy/transfer/layout.h"
 #include "shim/events/events.h"
-#include "shim/trace/counting.h"
 #include "shim/watch/gate.h"
 #include "shim/watch/mappings.h"
 #include "shim/watch/watch.h"
@@ -27,18 +25,9 @@ static struct {
     atomic_size_t used_rows; /* none above these was ever taken */
     atomic_bool is_running;
     atomic_bool may_unfollow; /* a buffer has been lost since the last look */
-    size_t budget_bytes;
-    atomic_size_t pinned_bytes; /* lost pins included, until they are released */
-    struct allowance allowance;
-    struct allowance following; /* pays for the watcher's events alone */
 } table;
 
 static _Thread_local const struct buffer *copied_here; /* which the calling thread holds */
-
-static struct range inner_pages(const struct buffer *buffer)
-{
-    return (struct range){buffer->inner_start, buffer->inner_end};
-}
 
 static bool is_live(const struct buffer *buffer)
 {
@@ -53,7 +42,7 @@ void buffers_lose(struct buffer *buffer, enum reason cause)
     struct buffer *expected = buffer;
 
     if (reuse && buffer->has_paid)
-        reuse_forgive(reuse, MAX(range_bytes(inner_pages(buffer)), IN_PLACE_MIN_BYTES));
+        reuse_forgive(reuse, MAX(range_bytes(buffer_inner_pages(buffer)), IN_PLACE_MIN_BYTES));
     else if (reuse)
         reuse_set_back(reuse, cause);
     if (reuse)
@@ -65,7 +54,7 @@ void buffers_lose(struct buffer *buffer, enum reason cause)
 static void lose_within(struct range range, enum reason cause)
 {
     for (struct buffer *each = table.rows; each < table.rows + table.used_rows; each++) {
-        if (is_live(each) && ranges_meet(inner_pages(each), range))
+        if (is_live(each) && ranges_meet(buffer_inner_pages(each), range))
             buffers_lose(each, cause);
     }
 }
@@ -77,8 +66,7 @@ static bool on_page_event(const struct watch_event *event)
     if (event->kind != WATCH_FAULT && !event->keeps_pages)
         lose_within(event->range, REASON_PAGES_CHANGE);
     /* An allocator may keep discarding a buffer's neighbours, and waits for us each time. */
-    if (event->kind == WATCH_DISCARDED && settings.in_place_copies == OPTION_AUTO &&
-        !allowance_pay_for_event(&table.following))
+    if (event->kind == WATCH_DISCARDED && !budget_pay_for_event())
         lose_within(everything, REASON_PIN_LIMIT);
     return false;
 }
@@ -106,16 +94,10 @@ static bool holds_a_buffer(struct range stretch)
     struct range touched = {stretch.start - 1, stretch.end + 1};
 
     for (const struct buffer *each = table.rows; each < table.rows + table.used_rows; each++) {
-        if (is_live(each) && ranges_meet(inner_pages(each), touched))
+        if (is_live(each) && ranges_meet(buffer_inner_pages(each), touched))
             return true;
     }
     return false;
-}
-
-static void count_pinned(size_t added_bytes, size_t removed_bytes)
-{
-    table.pinned_bytes += added_bytes - removed_bytes;
-    counting_change_in_place_bytes(added_bytes - removed_bytes);
 }
 
 /* Returns false if the buffer has to wait for the GPU or for its holder. */
@@ -131,7 +113,7 @@ static bool release_step(struct buffer *buffer)
 
     if (is_done && (pin->registered_parts == 0 || pin->context_is_gone)) {
         alias_destroy(pin);
-        count_pinned(0, buffer->budget_bytes);
+        budget_return_memory(buffer->budget_bytes);
         buffer->is_taken = false;
     }
     buffer->is_held = false;
@@ -169,7 +151,7 @@ static uint64_t tidy(void)
 /* Waits about as long as releasing takes, and not for the GPU to become idle. */
 static void give_up_everything(enum reason cause)
 {
-    size_t pinned_bytes = table.pinned_bytes;
+    size_t pinned_bytes = budget_pinned_bytes();
 
     lose_within(everything, cause);
     if (pinned_bytes > 0)
@@ -205,18 +187,6 @@ static void context_ended(CUcontext context)
     registrar_wake();
 }
 
-/* Sleep earns nothing: a server that is mostly idle would pay for it in its few requests. */
-static void accrue_allowances(void)
-{
-    static _Thread_local uint64_t counted_cpu_ns;
-    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t now_ns = clock_now_ns();
-
-    allowance_accrue(&table.allowance, now_ns, cpu_ns - counted_cpu_ns);
-    allowance_accrue(&table.following, now_ns, cpu_ns - counted_cpu_ns);
-    counted_cpu_ns = cpu_ns;
-}
-
 static void on_program_event(const struct program_event *event)
 {
     static _Thread_local bool is_forking; /* a fork may have begun before this listened */
@@ -225,9 +195,8 @@ static void on_program_event(const struct program_event *event)
     if (event->kind == PROGRAM_FORKS) {
         gate_enter(everything);
         is_forking = true;
-        /* The next fork would end the next pin too, so that must be earned before then. */
-        accrue_allowances();
-        allowance_forfeit(&table.allowance);
+        budget_note_fork();
+        reuse_restart_all();
     } else if (event->kind == PROGRAM_FORKED && is_forking) {
         gate_leave();
         is_forking = false;
@@ -240,7 +209,7 @@ static void on_program_event(const struct program_event *event)
         return;
     if (event->kind == PROGRAM_FORKS) {
         give_up_everything(REASON_PAGES_CHANGE);
-        allowance_add(&table.allowance, -allowance_fork_cost_ns(table.pinned_bytes));
+        budget_charge_fork();
     } else if (event->kind == PROGRAM_LACKS_MEMORY) { /* the device's page tables take some */
         give_up_everything(REASON_PIN_LIMIT);
     } else if (event->kind == PROGRAM_PROTECTS) {
@@ -259,7 +228,7 @@ void buffers_listen(void)
     static struct program_listener listener = {.on_event = on_program_event,
                                                .hears_no_calls = true};
 
-    accrue_allowances();
+    budget_start();
     program_listen(&listener);
 }
 
@@ -269,7 +238,6 @@ static void start(void)
                                                  .before_gap = before_gap};
 
     subscriber.needs_no_privilege = settings.in_place == CHOICE_ON;
-    table.budget_bytes = pinning_budget_bytes(settings.in_place_bytes);
     table.is_running = watch_subscribe(&subscriber) && registrar_start(tidy);
 }
 
@@ -343,7 +311,7 @@ struct buffer *buffers_watch(struct range range, CUcontext context, struct reuse
         reuse->buffer = buffer;
     }
     watch_unlock();
-    allowance_add(&table.allowance, -allowance_watch_cost_ns());
+    budget_charge_watch();
     if (!*refusal)
         return buffer;
     if (buffer) {
@@ -384,13 +352,11 @@ void buffers_release(struct buffer *buffer)
 
 bool buffers_can_afford(size_t bytes, unsigned copies, bool is_staged)
 {
-    if (table.pinned_bytes + bytes > table.budget_bytes) {
+    if (!budget_has_memory(bytes)) {
         lose_unused();
         return false;
     }
-    accrue_allowances();
-    return settings.in_place_copies != OPTION_AUTO ||
-           allowance_permits(&table.allowance, bytes, copies, is_staged);
+    return budget_has_time(bytes, copies, is_staged);
 }
 
 /* With the registrar claimed, so no other thread adds to the pinned bytes. */
@@ -398,16 +364,15 @@ static enum reason charge_and_pin(struct buffer *buffer)
 {
     size_t bytes = range_bytes(buffer->pin.buffer);
 
-    if (table.pinned_bytes + bytes > table.budget_bytes)
+    if (!budget_has_memory(bytes))
         return REASON_PIN_LIMIT;
     buffer->budget_bytes = bytes;
-    count_pinned(bytes, 0);
-    allowance_add(&table.allowance, allowance_watch_cost_ns() - allowance_pin_cost_ns(bytes));
+    budget_charge_pin(bytes);
     enum reason failure = alias_create(&buffer->pin, &buffer->is_lost);
 
     /* Other pins of these pages took the moves for harmless, which a failed one may not be. */
     if (failure)
-        lose_within(inner_pages(buffer), failure);
+        lose_within(buffer_inner_pages(buffer), failure);
     return failure;
 }
 
@@ -430,65 +395,9 @@ enum reason buffers_pin(struct buffer *buffer, struct range range)
     return failure;
 }
 
-/* The watcher reports no change of protection, and no mapping that shmat has put on top. */
-static bool is_accessible(struct range range, struct range pinned, bool writing)
-{
-    char *start = (char *)range.start;
-    struct mapping mapping;
-
-    if (!mappings_ask(pinned.start, &mapping))
-        return writing ? pages_all_writable(start, range_bytes(range))
-                       : pages_all_readable(start, range_bytes(range));
-    if (!mapping.is_plain || !range_covers(mapping.range, pinned))
-        return false;
-    /* NumPy's advice puts a first page in another VMA. */
-    return range_covers(mapping.range, range) ||
-           pages_accessible(start, range_bytes(range), writing);
-}
-
-/* /proc does not give a VMA's protection key. This faults where the driver would have, and if the
- * program's handler opens no more than that page, it leaves the VMA split. */
-static void touch(uintptr_t address, bool writing)
-{
-    if (writing)
-        __atomic_fetch_or((volatile char *)address, 0, __ATOMIC_RELAXED);
-    else
-        __atomic_load_n((volatile char *)address, __ATOMIC_RELAXED);
-}
-
-static bool has_heard_of_every_change(void)
-{
-    if (watch_is_settled())
-        return true;
-    watch_lock();
-    watch_catch_up();
-    watch_unlock();
-    return userfault_state() != USERFAULT_LOST;
-}
-
-bool buffers_is_unchanged(struct buffer *buffer)
-{
-    if (!has_heard_of_every_change())
-        buffers_lose(buffer, REASON_PAGES_CHANGE);
-    return !buffer->is_lost;
-}
-
-bool buffers_check(struct buffer *buffer, size_t bytes, bool writing)
-{
-    uintptr_t start = buffer->pin.buffer.start;
-
-    if (!buffer->is_lost)
-        touch(buffer->inner_start, writing);
-    if (buffers_is_unchanged(buffer) &&
-        !is_accessible((struct range){start, start + bytes}, inner_pages(buffer), writing))
-        buffers_lose(buffer, REASON_PAGES_CHANGE);
-    return !buffer->is_lost;
-}
-
 void buffers_note_saving(struct buffer *buffer, int64_t saved_ns)
 {
-    allowance_add(&table.allowance, saved_ns);
-    allowance_add(&table.following, saved_ns);
+    budget_add_saving(saved_ns);
     buffer->saved_ns += saved_ns;
     if (!buffer->has_paid && buffer->saved_ns > 2 * allowance_pin_cost_ns(buffer->budget_bytes))
         buffer->has_paid = true;

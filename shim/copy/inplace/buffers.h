@@ -28,8 +28,16 @@ struct buffer {
     unsigned longer_copies; /* than the pin, less those that it served */
 };
 
+static inline struct range buffer_inner_pages(const struct buffer *buffer)
+{
+    return (struct range){buffer->inner_start, buffer->inner_end};
+}
+
 /* Once, before the rest. Begins to listen to the program's events, and starts no thread. */
 void buffers_listen(void);
+
+/* Whether there is memory and time to pin this much; see allowance_permits. */
+bool buffers_can_afford(size_t bytes, unsigned copies, bool is_staged);
 
 /* Starts the watcher and the registrar on the first call. Returns whether they run. */
 bool buffers_start(void);
@@ -44,19 +52,9 @@ void buffers_release(struct buffer *buffer);
 
 /* The rest is for the holder. */
 
-/* Whether there is memory and time to pin this much; see allowance_permits. */
-bool buffers_can_afford(size_t bytes, unsigned copies, bool is_staged);
-
 /* Pins `range`, which the calling thread is copying. After a failure other than REASON_BUSY, the
  * buffer is lost. */
 enum reason buffers_pin(struct buffer *buffer, struct range range);
-
-/* Whether the watcher, having heard of every change, has reported none. Touches no page. */
-bool buffers_is_unchanged(struct buffer *buffer);
-
-/* Whether the pin still stands for the first `bytes` at the program's address, and the calling
- * thread may access them. If not, the buffer is lost. */
-bool buffers_check(struct buffer *buffer, size_t bytes, bool writing);
 
 void buffers_note_saving(struct buffer *buffer, int64_t saved_ns);
 

@@ -85,9 +85,7 @@ static enum reason judge_process(const struct context *context)
         (support != PINNING_UNNOTICED || context->kernels_write_pageable ||
          program_watches_pages()))
         return REASON_IN_PLACE_NOT_ON;
-    if (context->aliases_fail)
-        return REASON_PIN_FAILED;
-    return buffers_start() ? reason_none : REASON_UNPINNABLE;
+    return context->aliases_fail ? REASON_PIN_FAILED : reason_none;
 }
 
 /* Watching costs time too, and a download into new pages shows that it would be in vain. */
@@ -110,6 +108,9 @@ static struct buffer *begin_watching(const struct transfer *transfer, const stru
 {
     struct reuse *reuse = transfer->reuse;
     enum reason refusal = judge_watching(transfer, context);
+
+    if (!refusal && !buffers_start())
+        refusal = REASON_UNPINNABLE;
     struct buffer *buffer =
         refusal ? NULL
                 : buffers_watch(shape_range(&transfer->host), context->handle, reuse, &refusal);

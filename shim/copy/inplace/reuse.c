@@ -98,6 +98,16 @@ void reuse_restart(struct reuse *reuse)
     reuse->copies = 0;
 }
 
+void reuse_restart_all(void)
+{
+    for (size_t set = 0; set < 1 << SET_BITS && fixed_due_copies == OPTION_AUTO; set++) {
+        for (struct reuse *each = rows[set]; each < rows[set] + WAYS; each++) {
+            if (each->copies) /* so that unused rows take no memory */
+                reuse_restart(each);
+        }
+    }
+}
+
 void reuse_set_back(struct reuse *reuse, enum reason refusal)
 {
     reuse->refusal = refusal;

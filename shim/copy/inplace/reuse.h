@@ -50,4 +50,7 @@ void reuse_restart(struct reuse *reuse);
 void reuse_set_back(struct reuse *reuse, enum reason refusal);
 void reuse_forgive(struct reuse *reuse, size_t bytes);
 
+/* At a fork: copies on either side of one could not have shared a pin. */
+void reuse_restart_all(void);
+
 #endif

@@ -10,6 +10,7 @@
 #include "shim/copy/ahead/guard.h"
 #include "shim/copy/ahead/restorer.h"
 #include "shim/copy/ahead/waits.h"
+#include "shim/copy/inplace/pin_check.h"
 #include "shim/copy/inplace/policy.h"
 #include "shim/copy/strategy/deferred.h"
 #include "shim/copy/transfer/layout.h"
@@ -98,7 +99,7 @@ static enum reason begin_parts(struct transfer *transfer, struct ahead *ahead, s
 static bool can_go_in_place(const struct transfer *transfer, struct buffer *buffer)
 {
     return buffer && transfer->bytes == range_bytes(buffer->pin.buffer) &&
-           transfer->bytes <= settings.landing_bytes && buffers_is_unchanged(buffer);
+           transfer->bytes <= settings.landing_bytes && pin_check_unchanged(buffer);
 }
 
 static enum reason begin_in_place(struct transfer *transfer, struct ahead *ahead,

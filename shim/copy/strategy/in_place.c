@@ -8,6 +8,7 @@
 #include "shim/copy/device/overlap.h"
 #include "shim/copy/device/route.h"
 #include "shim/copy/inplace/alias.h"
+#include "shim/copy/inplace/pin_check.h"
 #include "shim/copy/inplace/policy.h"
 #include "shim/copy/transfer/layout.h"
 #include "shim/cuda/driver.h"
@@ -165,7 +166,7 @@ static struct outcome carry_out(struct copy *copy)
     }
     if (!uses_program_stream && copy->route.is_clear && !transfer->is_clear)
         streams_drained(transfer->stream, copy->route.ring->before_marker);
-    if (!buffers_check(buffer, transfer->bytes, !transfer->is_upload))
+    if (!pin_check_usable(buffer, transfer->bytes, !transfer->is_upload))
         return outcome_declined(reason_none);
     if (transfer->is_upload)
         alias_fill_edges(&buffer->pin, transfer->bytes);

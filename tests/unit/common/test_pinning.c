@@ -66,10 +66,10 @@ START_TEST(time_allows_some_pins_but_not_without_end)
     struct allowance allowance = {0};
 
     allowance_accrue(&allowance, SECOND_NS, 0);
-    allowance_accrue(&allowance, 2 * SECOND_NS, SECOND_NS);
+    allowance_accrue(&allowance, 5 * SECOND_NS, 4 * SECOND_NS);
     ck_assert(allowance_permits(&allowance, 64 * MIB, 0, true));
     ck_assert(!allowance_permits(&allowance, 128 * MIB, 0, true));
-    allowance_accrue(&allowance, 10000 * SECOND_NS, 9998 * SECOND_NS);
+    allowance_accrue(&allowance, 10000 * SECOND_NS, 9995 * SECOND_NS);
     ck_assert(!allowance_permits(&allowance, 1024 * MIB, 0, true));
 }
 END_TEST
@@ -81,7 +81,20 @@ START_TEST(threads_that_work_at_the_same_time_earn_it_once)
     allowance_accrue(&allowance, SECOND_NS, 0);
     for (unsigned thread = 0; thread < 8; thread++)
         allowance_accrue(&allowance, SECOND_NS + SECOND_NS / 10 + thread, SECOND_NS / 10);
-    ck_assert_int_eq(allowance.left_ns, SECOND_NS / 1000);
+    ck_assert_int_eq(allowance.left_ns, SECOND_NS / 4000);
+}
+END_TEST
+
+START_TEST(time_counts_again_a_minute_after_a_fork)
+{
+    struct allowance allowance = {0};
+
+    allowance_add(&allowance, SECOND_NS / 100);
+    allowance_note_fork(&allowance, SECOND_NS);
+    allowance_accrue(&allowance, 60 * SECOND_NS, UINT64_MAX);
+    ck_assert_int_eq(allowance.left_ns, 0);
+    allowance_accrue(&allowance, 61 * SECOND_NS + SECOND_NS / 10, UINT64_MAX);
+    ck_assert_int_eq(allowance.left_ns, SECOND_NS / 4000);
 }
 END_TEST
 
@@ -92,4 +105,5 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_fork_must_be_earned_back);
     tcase_add_test(tests, time_allows_some_pins_but_not_without_end);
     tcase_add_test(tests, threads_that_work_at_the_same_time_earn_it_once);
+    tcase_add_test(tests, time_counts_again_a_minute_after_a_fork);
 }

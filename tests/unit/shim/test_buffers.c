@@ -12,9 +12,9 @@
 #include "tests/unit/unit.h"
 
 #define PAYING_COPIES 100 /* of 1 MiB: they would have saved 5 ms, and a pin costs less than 1 */
-#define WATCHES 2000      /* they cost 200 ms, and the allowance takes 20 s to grow by that */
+#define WATCHES 2000      /* they cost 200 ms, and the allowance takes 80 s to grow by that */
 
-#define EARNING_NS (100 * MILLISECOND_NS) /* a hundredth of it pays for a pin of 1 MiB */
+#define EARNING_NS (400 * MILLISECOND_NS) /* a 400th of it pays for a pin of 1 MiB */
 
 START_TEST(watching_that_leads_to_no_pin_uses_up_the_allowance)
 {
@@ -48,22 +48,43 @@ static void work(void)
         continue;
 }
 
-START_TEST(work_since_the_last_fork_earns_a_pin_and_sleep_does_not)
+static void announce_fork(void)
+{
+    program_raise((struct program_event){.kind = PROGRAM_FORKS});
+    program_raise((struct program_event){.kind = PROGRAM_FORKED});
+}
+
+START_TEST(work_earns_a_pin_but_not_after_a_fork_and_sleep_does_not)
 {
     settings_load();
     live_open();
     buffers_listen();
-    buffers_start();
     thread_sleep(EARNING_NS);
     ck_assert(!buffers_can_afford(MIB, 0, false));
     work();
     ck_assert(buffers_can_afford(MIB, 0, false));
+    announce_fork();
     work();
-    program_raise((struct program_event){.kind = PROGRAM_FORKS});
-    program_raise((struct program_event){.kind = PROGRAM_FORKED});
     ck_assert(!buffers_can_afford(MIB, 0, false));
-    work();
-    ck_assert(buffers_can_afford(MIB, 0, false));
+    ck_assert(buffers_can_afford(MIB, PAYING_COPIES, false));
+}
+END_TEST
+
+START_TEST(copies_before_a_fork_count_only_towards_a_number_that_the_user_gave)
+{
+    static char host[MIB];
+    struct request upload =
+        request_linear(CU_MEMORYTYPE_DEVICE, MIB, CU_MEMORYTYPE_HOST, (uintptr_t)host, MIB);
+    uint64_t due_copies = in_place_copies(MIB) / 2;
+    bool is_given = _i;
+
+    buffers_listen();
+    reuse_start(MIB, is_given ? due_copies : OPTION_AUTO);
+    for (uint64_t i = 0; i < due_copies; i++)
+        reuse_count(&upload);
+    ck_assert(reuse_is_due(reuse_find((uintptr_t)host, MIB)));
+    announce_fork();
+    ck_assert_int_eq(reuse_is_due(reuse_find((uintptr_t)host, MIB)), is_given);
 }
 END_TEST
 
@@ -97,5 +118,7 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled);
     tcase_add_test(tests, watching_that_leads_to_no_pin_uses_up_the_allowance);
-    tcase_add_test(tests, work_since_the_last_fork_earns_a_pin_and_sleep_does_not);
+    tcase_add_test(tests, work_earns_a_pin_but_not_after_a_fork_and_sleep_does_not);
+    tcase_add_loop_test(tests, copies_before_a_fork_count_only_towards_a_number_that_the_user_gave,
+                        0, 2);
 }
