@@ -90,7 +90,7 @@ def read_arguments() -> argparse.Namespace:
                         metavar="[LABEL=]LIBRARY",
                         help="another build's libslipstream.so, measured beside this one")
     parser.add_argument("--longer", type=int, choices=range(1, 101), default=1, metavar="N",
-                        help="measure N times as long in `jobs` and `crowded`")
+                        help="measure N times as long in `jobs`, `crowded` and `reuse`")
     args = parser.parse_intermixed_args()
     if len(dict(args.against)) < len(args.against):
         parser.error("give each --against a label of its own, as in --against old=PATH")

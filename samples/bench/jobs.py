@@ -11,13 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .figures import (Row, Samples, Target, at_least, at_most, is_clearly_within, paired_ratio,
                       split_subject)
 from .subjects import (CLOSE_PAIRS, STAGING, Answers, Bench, Failure, Subject, ask_all, columns,
-                       join_repeats, on_one_core, repeats, running, take_turns)
+                       join_repeats, on_one_core, repeats, running, subject_of, take_turns)
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "jobs"
 IDLE_THREADS_SLEEP_AFTER_S = 0.01
@@ -27,10 +27,6 @@ SHARED_CORE_BUDGET_S = 40
 COPY_RATE_ROUNDS = 8  # more of the traced subject, whose first ones follow a crowded set-up
 
 CAPTURED = "after a capture"
-
-# Two processes of one launch-bound job may differ by as much as the shim costs, so these subjects
-# each have several. The GPU's memory limits how many.
-PROCESSES = {"bare": 4, "shim": 4, CAPTURED: 4, "ahead": 2, STAGING: 2}
 
 # Subjects that are another one with a flag for the job, or with a trace.
 FLAGGED = {"tuned": ("bare", "--tuned"), "ahead with .item()": ("ahead", "--item"),
@@ -59,6 +55,8 @@ class Job:
     budget_s: float = 1
     least_gb_per_s: tuple[str, float] | None = None  # in a direction, with host time counted
     is_launch_bound: bool = False
+    # Of a subject, where two may differ by as much as the shim costs. The GPU's memory limits them.
+    processes: Mapping[str, int] = field(default_factory=dict)
 
 
 JOBS = {
@@ -68,8 +66,10 @@ JOBS = {
     "offload": Job("offload.py --checkpoint={scratch}/llama", "a token",
                    least_gb_per_s=("h2d", 35)),
     "decode": Job("decode.py", "a token", ("bare", "shim", CAPTURED, "traced", "ahead"),
-                  budget_s=4, is_launch_bound=True),
-    "swap": Job("swap.py", "an image", least_gb_per_s=("d2h", 25)),
+                  budget_s=4, is_launch_bound=True,
+                  processes={"bare": 4, "shim": 4, CAPTURED: 4, "ahead": 2, STAGING: 2}),
+    "swap": Job("swap.py", "an image", least_gb_per_s=("d2h", 25),
+                processes={"shim": 3, "ahead": 3, STAGING: 3}),
     "frames": Job("frames.py", "a frame"),
     "long_kernels": Job("train.py --float32 --steps=20 --log-every=20", "a step",
                         ("bare", "traced", "ahead, traced")),
@@ -97,7 +97,7 @@ def lacks_bytecode() -> bool:
 
 
 def start(bench: Bench, job: str, subject: str) -> Subject:
-    label, name = split_subject(subject.partition("#")[0])
+    label, name = split_subject(subject_of(subject))
     base, *flags = FLAGGED.get(name, (TRACED.get(name, name),))
     trace = trace_of(bench, job, subject) if name in TRACED else None
     env = bench.environment(f"{label}:{base}" if label else base, trace)
@@ -112,8 +112,7 @@ def start(bench: Bench, job: str, subject: str) -> Subject:
 
 
 def with_repeats(job: Job, subjects: Sequence[str]) -> list[str]:
-    return [each for name in subjects
-            for each in repeats(name, PROCESSES.get(name, 1) if job.is_launch_bound else 1)]
+    return [each for name in subjects for each in repeats(name, job.processes.get(name, 1))]
 
 
 def run_at_once(subjects: Mapping[str, Subject], goes_on: Callable[[], bool]) -> Answers:
@@ -156,13 +155,13 @@ def close_pairs(job: Job) -> list[tuple[str, str, float]]:
 def settle_close_pairs(job: Job, answers: Answers, turn: Callable[[str], list[float]],
                        budget_s: float) -> None:
     """Subjects that differ by little need more rounds than the slow ones can afford."""
-    close = [name for name in answers if any(split_subject(name)[1] in pair[:2]
+    close = [name for name in answers if any(split_subject(subject_of(name))[1] in pair[:2]
                                              for pair in close_pairs(job))]
     deadline = time.monotonic() + budget_s
     while close and (left_s := deadline - time.monotonic()) > 0:
         for name, more in take_turns(close, turn, CLOSE_PAIRS_ROUNDS, left_s, 1).items():
             answers[name] += more
-        ms = columns(answers)[0]
+        ms = join_repeats(columns(answers)[0])
         if all(is_clearly_within(ms[top], ms[bottom], bound)
                for top, bottom, bound in close_pairs(job) if top in ms and bottom in ms):
             return

@@ -158,10 +158,14 @@ def repeats(name: str, processes: int) -> list[str]:
     return [name, *(f"{name}#{number}" for number in range(2, processes + 1))]
 
 
+def subject_of(repeat: str) -> str:
+    return repeat.partition("#")[0]
+
+
 def join_repeats(rounds: Mapping[str, list[Measured]]) -> dict[str, list[Measured]]:
     joined: dict[str, list[Measured]] = {}
     for name, values in rounds.items():
-        joined.setdefault(name.partition("#")[0], []).extend(values)
+        joined.setdefault(subject_of(name), []).extend(values)
     return joined
 
 
