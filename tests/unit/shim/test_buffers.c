@@ -1,11 +1,13 @@
 /* What watching buffers costs, what pays for that, and when a buffer's row is given up. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "shim/base/bytes.h"
 #include "shim/base/clock.h"
 #include "shim/base/pages.h"
 #include "shim/base/settings.h"
 #include "shim/base/thread.h"
+#include "shim/copy/ahead/guard.h"
 #include "shim/copy/inplace/buffers.h"
 #include "shim/events/events.h"
 #include "shim/trace/live.h"
@@ -114,9 +116,37 @@ START_TEST(a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled)
 }
 END_TEST
 
+START_TEST(a_buffer_is_lost_with_a_deferred_download_that_never_arrives)
+{
+    char *start = memset(pages_map(MIB, -1), 1, MIB);
+    struct range range = {(uintptr_t)start, (uintptr_t)start + MIB};
+    enum reason refusal;
+
+    settings_load();
+    live_open();
+    buffers_listen();
+    if (!guard_start()) {
+        ck_assert_int_eq(guard_prepare(range), REASON_NO_USERFAULTFD);
+        return;
+    }
+    ck_assert(buffers_start());
+    struct buffer *buffer = buffers_watch(range, NULL, NULL, &refusal);
+    uint64_t download_id = guard_begin_download();
+
+    ck_assert_ptr_nonnull(buffer);
+    ck_assert_int_eq(guard_prepare(range), reason_none);
+    ck_assert_ptr_nonnull(guard_raise(range, download_id));
+    guard_filled(download_id, false);
+    ck_assert(!buffer->is_lost);
+    guard_release(range, RESTORE_BY_MOVE);
+    ck_assert(buffer->is_lost);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled);
+    tcase_add_test(tests, a_buffer_is_lost_with_a_deferred_download_that_never_arrives);
     tcase_add_test(tests, watching_that_leads_to_no_pin_uses_up_the_allowance);
     tcase_add_test(tests, work_earns_a_pin_but_not_after_a_fork_and_sleep_does_not);
     tcase_add_loop_test(tests, copies_before_a_fork_count_only_towards_a_number_that_the_user_gave,
