@@ -103,7 +103,7 @@ KERNEL empty()
 
 KERNEL large_frame(kernel_args args)
 {
-    volatile uint8_t frame[1536];
+    volatile uint8_t frame[1152];
     frame[args.salt % sizeof frame] = 1;
     if (args.bytes)
         *(uint8_t *)args.dst = frame[args.bytes % sizeof frame];

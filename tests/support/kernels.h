@@ -30,7 +30,8 @@ enum kernel {
 };
 
 /* One more kernel. Its stack frame is larger than a context's first, so a launch takes device
- * memory. Give it zeroed arguments. */
+ * memory: 128 bytes for each thread that the GPU can hold, or 33 MiB on an H200. Give it zeroed
+ * arguments. */
 #define KERNEL_LARGE_FRAME_NAME "large_frame"
 
 /* And one that takes no parameters. */

@@ -26,8 +26,8 @@ static CUdeviceptr fill_the_device(void)
     return device_buffer((free_bytes - LANDED_BYTES - 4 * MIB) / granule_bytes * granule_bytes);
 }
 
-/* What an object costs on a real GPU only its driver knows, so there the bare run is the measure.
- */
+/* What an object costs on a real GPU only its driver knows. If the bare run has no room for it,
+ * nothing is tested. */
 static void make_when_full(size_t count, CUresult (*make)(void **out), CUresult (*end)(void *made))
 {
     static void *made[MOST_OBJECTS];
@@ -39,6 +39,8 @@ static void make_when_full(size_t count, CUresult (*make)(void **out), CUresult 
     note("the last result is %d", result);
     if (is_simulated())
         OK(result);
+    else if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        skip("the bare driver has no room either");
     OK(cu.MemFree(filling));
     while (done && end)
         OK(end(made[--done]));
