@@ -9,6 +9,7 @@ machine with a GPU and no development packages can run binaries that were built 
 import argparse
 import collections
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -32,7 +33,10 @@ def run_check_program(program):
                               cwd=ROOT, env={**os.environ, "CK_TAP_LOG_FILE_NAME": log.name})
         results = [line for line in log if line.startswith(("ok", "not ok"))]
     failures = [line for line in results if line.startswith("not ok")]
-    counts["passed"] += len(results) - len(failures)
+    skips = re.findall(r"^skip (.*)", done.stdout, re.MULTILINE)
+    counts["passed"] += len(results) - len(failures) - len(skips)
+    for line in skips:
+        note("skipped", program, line)
     for line in failures:
         note("failed", program, line.strip())
     if not failures and (done.returncode != 0 or not results):

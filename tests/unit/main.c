@@ -1,10 +1,17 @@
 /* Runs one file's Check tests. tests/run.py reads the results from Check's TAP log. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/unit/unit.h"
 
 /* Only a hang may reach this, also under a sanitizer on a busy machine. */
 #define TIMEOUT_S 300
+
+void unit_skip(const char *why)
+{
+    printf("skip %s: %s\n", tcase_name(), why);
+    fflush(stdout);
+}
 
 int main(void)
 {

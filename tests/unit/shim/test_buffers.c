@@ -103,8 +103,10 @@ START_TEST(a_buffer_needs_the_watcher_and_stays_until_its_downloads_are_filled)
     struct buffer *buffer = buffers_watch((struct range){start, start + MIB}, NULL, NULL, &refusal);
 
     ck_assert_int_eq(buffer != NULL, has_watcher);
-    if (!has_watcher)
+    if (!has_watcher) {
+        unit_skip("there is no userfaultfd");
         return;
+    }
     buffer->unfilled_downloads++;
     buffers_release(buffer);
     buffers_lose(buffer, REASON_PAGES_CHANGE);
@@ -127,6 +129,7 @@ START_TEST(a_buffer_is_lost_with_a_deferred_download_that_never_arrives)
     buffers_listen();
     if (!guard_start()) {
         ck_assert_int_eq(guard_prepare(range), REASON_NO_USERFAULTFD);
+        unit_skip("there is no userfaultfd that can guard pages");
         return;
     }
     ck_assert(buffers_start());
