@@ -26,24 +26,16 @@ static CUdeviceptr fill_the_device(void)
     return device_buffer((free_bytes - LANDED_BYTES - 4 * MIB) / granule_bytes * granule_bytes);
 }
 
-/* What an object costs on a real GPU only its driver knows. If the bare run has no room for it,
- * nothing is tested. */
+/* The objects must fit in LANDED_BYTES, or the bare run fails too and nothing is tested. */
 static void make_when_full(size_t count, CUresult (*make)(void **out), CUresult (*end)(void *made))
 {
     static void *made[MOST_OBJECTS];
     CUdeviceptr filling = fill_the_device();
-    CUresult result = CUDA_SUCCESS;
-    size_t done = 0;
-    while (done < count && (result = make(&made[done])) == CUDA_SUCCESS)
-        done++;
-    note("the last result is %d", result);
-    if (is_simulated())
-        OK(result);
-    else if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        skip("the bare driver has no room either");
+    for (size_t i = 0; i < count; i++)
+        OK(make(&made[i]));
     OK(cu.MemFree(filling));
-    while (done && end)
-        OK(end(made[--done]));
+    while (count && end)
+        OK(end(made[--count]));
     round_trip(&gpu, BIG, 1, REWRITTEN);
 }
 
