@@ -38,6 +38,7 @@ SCENARIO(ahead_reused_destination_keeps_its_pin)
             download_unread(&reused);
             download_and_read(&reused);
         }
+        OK(cu.StreamSynchronize(NULL)); /* behind the last kernel the upload would be deferred */
         reused_upload(&reused);
         for (size_t at = 0; at < PAGE; at++)
             CHECK(pages[at < offset ? at : at + bytes] == 0x5a);
